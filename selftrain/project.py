@@ -1,0 +1,30 @@
+"""The project's own files, found alike in a checkout and in an installed copy."""
+
+import tomllib
+from pathlib import Path
+
+from selftrain.manifest import digest, sha256
+
+OFFICIAL_REPO = "evalstate/synthetic-selftrain-denoising-forgetting"
+
+PACKAGE = Path(__file__).parent
+ROOT = PACKAGE / "_project" if (PACKAGE / "_project").is_dir() else PACKAGE.parent
+CONFIGS = ROOT / "configs.json"
+TEMPLATE = ROOT / "dataset_card" / "template.md.jinja"
+LOGBOOK = PACKAGE / "validator" / "logbook.json"
+STAGES = ("configs", "generator", "tables", "validator", "experiments", "packager", "publisher")
+
+
+def source_files() -> dict[str, Path]:
+    """All that a dataset's source/ folder holds: what pyproject.toml lists, and the package's modules."""
+    build = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["hatch"]["build"]
+    files = {name: ROOT / name for name in build["targets"]["wheel"]["force-include"]}
+    modules = [*PACKAGE.glob("[!.]*.py"), *(p for s in STAGES for p in (PACKAGE / s).rglob("[!.]*.py"))]
+    for path in [*modules, LOGBOOK, PACKAGE / "py.typed"]:
+        files[path.relative_to(PACKAGE.parent).as_posix()] = path
+    return dict(sorted(files.items()))
+
+
+def source_digest(*prefixes: str) -> str:
+    """A digest of the source files whose names start with one of `prefixes`."""
+    return digest({name: sha256(path) for name, path in source_files().items() if name.startswith(prefixes)})
