@@ -1,0 +1,122 @@
+"""The steps of a push, in order."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from huggingface_hub import HfApi
+
+from selftrain.errors import HubError, listing
+from selftrain.manifest import NAME, Manifest
+from selftrain.publisher import tags
+from selftrain.publisher.access import check_access
+from selftrain.publisher.commit import commit, upload
+from selftrain.publisher.connection import call, connect
+from selftrain.publisher.plan import Plan, card_diff, make_plan
+from selftrain.publisher.refusals import Configs, refuse_false_citation, refuse_harm
+from selftrain.publisher.remote import CONFIGS, Snapshot, look_up
+from selftrain.publisher.target import Target
+
+
+def preflight(target: Target, configs: Configs) -> None:
+    """Raise every refusal that can be known before `configs` is computed. Writes nothing."""
+    with connect() as api:
+        if head := _open(api, target):
+            refuse_harm(head, target, configs, commits=target.tag is not None and head.configs != configs)
+
+
+def publish(folder: Path, target: Target) -> None:
+    """Push the files that the manifest in `folder` lists, and the manifest, as one commit."""
+    build = Manifest.read(folder)
+    if altered := build.altered(folder):
+        raise HubError(
+            f"refusing to push {folder}; build again, as these files have changed:{listing(altered)}"
+        )
+    contents = {name: (folder / name).read_bytes() for name in [*build.files, NAME]}
+    with connect() as api:
+        head = _open(api, target)
+        if head is None and not target.dry_run:
+            head = _create(api, target)
+        plan = make_plan(contents, head, target.overwrite)
+        if head:
+            refuse_harm(head, target, json.loads(contents[CONFIGS]), plan.commits)
+            refuse_false_citation(head, build)
+        new_tags = [] if target.create_pr else tags.missing(head, build.release, target.tag)
+        old_tag = tags.owed_to(head) if head else None
+        old_tag = None if old_tag in new_tags else old_tag
+        if head and not target.dry_run:
+            _push(head, plan, target, f"Publish {build.release}", old_tag, new_tags)
+        else:
+            _preview(head, plan, target, old_tag, new_tags)
+
+
+def _open(api: HfApi, target: Target) -> Snapshot | None:
+    head = look_up(api, target.repo_id)
+    if not target.dry_run:
+        check_access(api, target, exists=head is not None)
+    return head
+
+
+def _create(api: HfApi, target: Target) -> Snapshot:
+    private = target.private or None  # None leaves it to the owner's default
+    create = partial(api.create_repo, target.repo_id, repo_type="dataset", private=private, exist_ok=True)
+    url = call(api, f"creating {target.repo_id}", create)
+    if (head := look_up(api, target.repo_id)) is None:
+        raise HubError(f"this token cannot see {target.repo_id}; use one that may read and write it")
+    print(f"Created {url}")
+    return head
+
+
+def _preview(
+    head: Snapshot | None, plan: Plan, target: Target, old_tag: str | None, new_tags: list[str]
+) -> None:
+    print(f"Dry run: nothing is written to {target.repo_id}.")
+    if head is None:
+        print("The repo would be created, unless it exists and is hidden from you.")
+    if old_tag:
+        print(f"The present release would be tagged {old_tag}.")
+    print(plan.describe(most=len(plan.contents) + len(plan.delete)))
+    if new_tags:
+        print(f"This build would be tagged {' and '.join(new_tags)}.")
+    print(card_diff(plan, head))
+
+
+def _push(
+    head: Snapshot, plan: Plan, target: Target, title: str, old_tag: str | None, new_tags: list[str]
+) -> None:
+    print(plan.describe(most=20))
+    with _if_it_fails("Nothing was committed."):
+        additions = upload(head, plan, target.create_pr)
+        try:
+            if old_tag:
+                tags.create(head, old_tag)
+        except HubError as error:
+            if not target.create_pr:  # the author of a pull request may have no right to tag
+                raise
+            print(f"{error}\nThe repo's owner should tag {head.sha} as {old_tag}.")
+    if plan.commits:
+        with _if_it_fails("A commit lands whole or not at all. Push again: it does only what remains."):
+            head, pull_request = commit(head, plan, additions, title, target.create_pr)
+        with _if_it_fails(f"The commit {head.url} landed, but is unverified and untagged. Push again."):
+            if unmet := plan.unmet(head):
+                where = pull_request or head.repo_id
+                raise HubError(
+                    f"{where} is only partly updated; it differs from the build in:{listing(unmet)}"
+                )
+        if pull_request:
+            print(f"Pull request: {pull_request}\nOnce it is merged, push again to tag the release.")
+    print(f"Verified {len(plan.contents)} files at {head.url}")
+    with _if_it_fails(f"The dataset is complete at {head.url}, but lacks a tag. Push again to add it."):
+        for tag in new_tags:
+            tags.create(head, tag)
+
+
+@contextmanager
+def _if_it_fails(state: str) -> Iterator[None]:
+    """End any failure's message with the state in which it leaves the repo."""
+    try:
+        yield
+    except HubError as error:
+        raise HubError(f"{error}\n{state}") from None

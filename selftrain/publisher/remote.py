@@ -1,0 +1,115 @@
+"""Reading a dataset repo: its refs, and the files of one commit."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from huggingface_hub import DatasetInfo, HfApi, RepoFile, get_session, hf_hub_url, hf_raise_for_status
+from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError, RevisionNotFoundError
+from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+from pydantic import ValidationError
+
+from selftrain import manifest, project
+from selftrain.manifest import Manifest
+from selftrain.publisher.connection import call
+
+CARD = "README.md"
+CONFIGS = "configs.json"
+
+
+def look_up(api: HfApi, repo_id: str, revision: str = "main") -> "Snapshot | None":
+    """The commit that `revision` names, or None if it or the repo is absent or hidden from the token."""
+
+    def info() -> DatasetInfo | None:
+        try:
+            return api.dataset_info(repo_id, revision=revision, expand=["sha", "private"])
+        except GatedRepoError:
+            raise
+        except (RepositoryNotFoundError, RevisionNotFoundError):
+            return None
+
+    found = call(api, f"looking up {revision} in {repo_id}", info)
+    return Snapshot(api, repo_id, found.sha, bool(found.private)) if found and found.sha else None
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """One commit of a repo. Nothing is fetched until it is asked for, and nothing is cached on disk."""
+
+    api: HfApi
+    repo_id: str
+    sha: str
+    private: bool
+
+    @property
+    def url(self) -> str:
+        return f"{self.api.endpoint}/datasets/{self.repo_id}/commit/{self.sha}"
+
+    @cached_property
+    def files(self) -> dict[str, RepoFile]:
+        """Every file but .gitattributes, which the Hub itself writes."""
+
+        def tree() -> dict[str, RepoFile]:
+            found = self.api.list_repo_tree(
+                self.repo_id, recursive=True, revision=self.sha, repo_type="dataset"
+            )
+            return {f.path: f for f in found if isinstance(f, RepoFile) and f.path != ".gitattributes"}
+
+        return call(self.api, f"listing {self.repo_id}", tree)
+
+    def read(self, name: str) -> bytes:
+        def get() -> bytes:
+            url = hf_hub_url(self.repo_id, name, repo_type="dataset", revision=self.sha)
+            response = get_session().get(url, headers=build_hf_headers(token=self.api.token))
+            hf_raise_for_status(response)
+            return response.content
+
+        return call(self.api, f"downloading {name} from {self.repo_id}", get)
+
+    def sha256(self, name: str) -> str:
+        lfs = self.files[name].lfs
+        return lfs.sha256 if lfs else hashlib.sha256(self.read(name)).hexdigest()
+
+    def holds(self, name: str, content: bytes) -> bool:
+        """Compare by the hashes in the listing. Only a file that has just a Xet hash is downloaded."""
+        file = self.files.get(name)
+        if file is None:
+            return False
+        if file.lfs or file.xet_hash:
+            return self.sha256(name) == hashlib.sha256(content).hexdigest()
+        git_hash = hashlib.sha256 if len(file.blob_id) == 64 else hashlib.sha1
+        return file.blob_id == git_hash(b"blob %d\0" % len(content) + content).hexdigest()
+
+    @cached_property
+    def manifest(self) -> Manifest | None:
+        """None if there is none, or if the file of that name is something else."""
+        try:
+            return (
+                Manifest.model_validate_json(self.read(manifest.NAME))
+                if manifest.NAME in self.files
+                else None
+            )
+        except ValidationError:
+            return None
+
+    @cached_property
+    def configs(self) -> dict[str, dict[str, Any]] | None:
+        """The published runs, or None if they cannot be read."""
+        try:
+            runs = json.loads(self.read(CONFIGS)) if CONFIGS in self.files else None
+        except ValueError:
+            return None
+        return runs if isinstance(runs, dict) and all(isinstance(r, dict) for r in runs.values()) else None
+
+    @property
+    def is_earlier_release(self) -> bool:
+        """Whether this is the official dataset as other code made it, before there were manifests."""
+        official = self.repo_id.lower() == project.OFFICIAL_REPO
+        return official and bool(self.files) and manifest.NAME not in self.files
+
+    def has_data_of(self, build: Manifest) -> bool:
+        """Whether this commit holds the files that `build.release` names, unaltered."""
+        data = {n: sha for n, sha in build.files.items() if n == CONFIGS or n.startswith("data/")}
+        return all(name in self.files and self.sha256(name) == sha for name, sha in data.items())
