@@ -1,0 +1,49 @@
+"""Pydantic's errors as `field: what is wrong; the mend`."""
+
+import difflib
+import reprlib
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+COVARIANCE_FIELDS = {"spiked": ["spikes"], "power_law": ["alpha"], "spectrum": ["eigenvalues"]}
+KINDS = 'an object whose "kind" is isotropic, spiked, power_law or spectrum'
+EXPECTED = {
+    "int_type": "a whole number",
+    "float_type": "a number",
+    "bool_type": "true or false",
+    "tuple_type": "a list of numbers",
+    "model_type": "an object of fields",
+    "model_attributes_type": KINDS,
+    "union_tag_invalid": KINDS,
+    "union_tag_not_found": KINDS,
+}
+
+
+def explain(error: ValidationError, fields: list[str]) -> list[str]:
+    return [_explain(fault, fields) for fault in error.errors()]
+
+
+def _explain(fault: ErrorDetails, fields: list[str]) -> str:
+    path = list(fault["loc"])
+    if path[:1] == ["covariance"] and len(path) > 1:
+        fields = ["kind", *COVARIANCE_FIELDS.get(str(path.pop(1)), [])]
+    field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)[1:] or "config"
+    match fault["type"]:
+        case "missing":
+            return f"{field}: is required; add it"
+        case "extra_forbidden":
+            return f"{field}: {_unknown(str(path[-1]), fields)}"
+        case "value_error":
+            return f"{field}: {fault['ctx']['error']}"
+    expected = EXPECTED.get(fault["type"], fault["msg"].removeprefix("Input should be "))
+    return f"{field}: is {reprlib.repr(fault['input'])}; make it {expected}"
+
+
+def _unknown(name: str, fields: list[str]) -> str:
+    if name == "sweep" and name in fields:
+        return "stands for many runs, so it works only in a configs file; pass one run"
+    by_lower = {field.lower(): field for field in fields}
+    for close in difflib.get_close_matches(name.lower(), by_lower, n=1):
+        return f'is not a field; did you mean "{by_lower[close]}"?'
+    return f"is not a field; use one of {', '.join(fields)}"

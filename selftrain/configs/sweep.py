@@ -1,0 +1,70 @@
+"""A sweep stands for one run per combination of values.
+
+A point's id and seed depend on its own values alone, so both stay as they are when the grid grows.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from selftrain.manifest import digest
+
+Raw = dict[str, Any]
+
+
+def size(config: object) -> int:
+    """How many runs an entry stands for. A malformed sweep is a ValueError."""
+    if not isinstance(config, dict) or config.get("sweep") is None:
+        return 1
+    sweep = config["sweep"]
+    if not isinstance(sweep, dict) or not sweep:
+        raise ValueError('make it an object of lists, such as {"rho": [1.5, 2]}')
+    for field, values in sweep.items():
+        if not isinstance(values, list) or not values:
+            raise ValueError(f'give "{field}" a list of at least one value')
+        if field == "sweep" or ("." in field and not field.startswith("covariance.")):
+            raise ValueError(f'"{field}" cannot be swept; name a field, or one like "covariance.spikes"')
+    return math.prod(map(len, sweep.values()))
+
+
+def expand(run_id: str, config: Any) -> Iterator[tuple[str, Any]]:
+    if not isinstance(config, dict):
+        yield run_id, config
+        return
+    base = {field: value for field, value in config.items() if field != "sweep"}
+    fields = sorted(config.get("sweep") or {})
+    for values in itertools.product(*(config["sweep"][field] for field in fields)):
+        point = dict(zip(fields, map(_canonical, values), strict=True))
+        suffix = "".join(f"_{field.split('.')[-1]}{_label(value)}" for field, value in point.items())
+        yield run_id + suffix, _at(base, point)
+
+
+def _at(base: Raw, point: Raw) -> Raw:
+    config = dict(base)
+    for field, value in point.items():
+        parent, _, child = field.partition(".")
+        if not child:
+            config[field] = value
+        elif isinstance(config.get(parent), dict):
+            config[parent] = {**config[parent], child: value}
+    seed = _canonical(config.get("seed"))
+    if point and type(seed) is int and 0 <= seed < 2**53:  # any other seed is left to be reported
+        config["seed"] = int(digest({**point, "seed": seed}), 16) % 2**53
+    return config
+
+
+def _canonical(value: Any) -> Any:
+    """2 and 2.0 are one value, and the order of an object's keys means nothing."""
+    if isinstance(value, list):
+        return [_canonical(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _canonical(value[key]) for key in sorted(value)}
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _label(value: Any) -> str:
+    if isinstance(value, dict):
+        return _label(list(value.values()))
+    label = "-".join(map(_label, value)) if isinstance(value, list) else str(value).lower()
+    return label if len(label) <= 32 else digest({"value": value})[:12]

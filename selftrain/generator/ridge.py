@@ -1,0 +1,128 @@
+"""Ridge and minimum-norm fits on one design X (n × p), with the penalty n·ridge.
+
+`factor` takes the cheapest factorisation that X's conditioning allows: Cholesky of the smaller Gram
+matrix in float32, then in float64, then the SVD. Coefficients are accurate to float64 on each path.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import blas, lapack, svd
+
+from selftrain.generator.spectrum import Array
+
+Floats = NDArray[np.floating[Any]]
+
+# The least reciprocal condition number of the Gram matrix that each precision is trusted with.
+TRUSTED = {np.float32: 2e-5, np.float64: 1e-10}
+ROUTINES: dict[type, Any] = {
+    np.float32: (blas.ssyrk, lapack.spotrf, lapack.spocon, lapack.spotrs, lapack.strtri, blas.strmm),
+    np.float64: (blas.dsyrk, lapack.dpotrf, lapack.dpocon, lapack.dpotrs, lapack.dtrtri, blas.dtrmm),
+}
+
+
+class Ridge(ABC):
+    single = False  # whether float32 was enough
+
+    def __init__(self, X: Array, ridge: float) -> None:
+        self.X, self.penalty = X, len(X) * ridge
+        self.rank = min(X.shape)
+
+    @abstractmethod
+    def fit(self, y: Array) -> Array:
+        """The coefficients for labels y."""
+
+    @abstractmethod
+    def root(self) -> Floats:
+        """Q such that P = QᵀQ takes a teacher's coefficients to those of its student on X."""
+
+    def gcv_residuals(self, y: Array) -> Array:
+        """The residuals over 1 − tr(P)/n. A fit that can interpolate uses a form without the 0/0."""
+        residuals: Array = y - self.X @ self.fit(y)
+        return residuals / (1 - float(np.square(self.root()).sum()) / len(y))
+
+
+class Cholesky(Ridge):
+    """K = L Lᵀ, where K is X Xᵀ (wide X) or XᵀX (tall X) plus the penalty."""
+
+    def __init__(self, X: Array, ridge: float, dtype: type[np.float32] | type[np.float64]) -> None:
+        super().__init__(X, ridge)
+        syrk, potrf, pocon, self._potrs, self._trtri, self._trmm = ROUTINES[dtype]
+        self.single, self.wide = dtype is np.float32, X.shape[0] <= X.shape[1]
+        with np.errstate(over="ignore", invalid="ignore"):  # out of float32's range: not `trusted`
+            self._columns = X.astype(dtype, copy=False).T
+            gram = syrk(1.0, self._columns, trans=self.wide, lower=True)
+            gram.flat[:: self.rank + 1] += self.penalty
+            sizes = np.abs(gram)
+            norm = (sizes.sum(axis=0) + sizes.sum(axis=1) - sizes.diagonal()).max()
+        self._lower, failed = potrf(gram, lower=True, overwrite_a=True, clean=False)
+        in_range = not failed and 1e-15 < norm < 1e15 if self.single else not failed and norm < np.inf
+        self._rcond = pocon(self._lower, norm, uplo="L")[0] if in_range else 0.0
+        self.trusted = self._rcond >= TRUSTED[dtype]
+
+    def _solve(self, b: Array) -> Array:
+        if not self.single:
+            return np.asarray(self._potrs(self._lower, b, lower=True)[0])
+        scale = np.abs(b).max() or 1.0
+        return np.asarray(self._potrs(self._lower, b / scale, lower=True)[0], dtype=float) * scale
+
+    def fit(self, y: Array) -> Array:
+        """Each pass solves for the last one's float64 residual, and shrinks the error by eps/rcond."""
+        X, shrink = self.X, np.finfo(self._lower.dtype).eps / self._rcond
+        coef, dual = np.zeros(X.shape[1]), np.zeros(len(X))
+        for again in range(int(np.ceil(-11 / np.log10(shrink / 10)))):
+            residual = y - X @ coef if again else y
+            if self.wide:
+                step = self._solve(residual - self.penalty * dual)
+                dual += step
+                coef += step @ X
+            else:
+                coef += self._solve(residual @ X - self.penalty * coef)
+        return coef
+
+    def root(self) -> Floats:
+        if not self.wide and not self.penalty:
+            return np.eye(self.rank)
+        inverse = self._trtri(self._lower, lower=True)[0]
+        if self.wide:  # L⁻¹X
+            return np.asarray(self._trmm(1.0, inverse, self._columns, side=1, lower=True, trans_a=True).T)
+        shares, vectors = np.linalg.eigh(np.eye(self.rank) - self.penalty * inverse.T @ inverse)
+        return np.asarray(np.sqrt(shares.clip(0))[:, None] * vectors.T)
+
+    def gcv_residuals(self, y: Array) -> Array:
+        if not self.wide:
+            return super().gcv_residuals(y)
+        trace = float(np.square(self._trtri(self._lower, lower=True)[0]).sum())
+        return self._solve(y) * len(y) / trace
+
+
+class Singular(Ridge):
+    """X = U S Vᵀ, without the singular values that rounding cannot tell from 0 (the cut of `lstsq`)."""
+
+    def __init__(self, X: Array, ridge: float) -> None:
+        super().__init__(X, ridge)
+        left, values, right = svd(X, full_matrices=False, check_finite=False)
+        self.rank = int((values > np.finfo(float).eps * max(X.shape) * values[0]).sum())
+        self._left, self._values, self._right = left[:, : self.rank], values[: self.rank], right[: self.rank]
+        self._weights = 1 / (self._values**2 + self.penalty)
+
+    def fit(self, y: Array) -> Array:
+        return np.asarray((y @ self._left * self._values * self._weights) @ self._right)
+
+    def root(self) -> Floats:
+        return np.asarray((self._values * np.sqrt(self._weights))[:, None] * self._right)
+
+    def gcv_residuals(self, y: Array) -> Array:
+        if self.rank < len(y):
+            return super().gcv_residuals(y)
+        return np.asarray(self._left @ (y @ self._left * self._weights) / self._weights.mean())
+
+
+def factor(X: Array, ridge: float, try_single: bool = False) -> Ridge:
+    worth_it = try_single and 128 <= X.shape[0] <= X.shape[1]
+    for dtype in (np.float32, np.float64)[not worth_it :]:
+        if (fit := Cholesky(X, ridge, dtype)).trusted:
+            return fit
+    return Singular(X, ridge)
