@@ -6,7 +6,7 @@ import numpy as np
 
 from selftrain.configs import Config
 from selftrain.generator import theory
-from selftrain.generator.spectrum import Array, rounding_floor
+from selftrain.generator.spectrum import Array, null_risk, rounding_floor
 from selftrain.generator.summary import Summary
 from selftrain.generator.training import best_round
 from selftrain.tables.schema import MAX_DIRECTIONS
@@ -19,12 +19,13 @@ def described(run_id: str, config: Config) -> Part:
     flat = config.model_dump()
     covariance = flat["covariance"]
     spike = max(config.spikes or (), default=None)
-    return flat | covariance | {"run_id": run_id, "covariance": covariance["kind"], "spike": spike}
+    derived = {"covariance": covariance["kind"], "spike": spike, "null_risk": null_risk(config)}
+    return flat | covariance | derived | {"run_id": run_id}
 
 
 def predicted(config: Config) -> Part:
     """All that the theory gives, for whichever table has a column for it."""
-    part: Part = {"t": np.arange(config.T + 1)}
+    part: Part = {"t": np.arange(config.T + 1), "exact_R": theory.exact_risk(config)}
     if equivalent := theory.deterministic_equivalent(config):
         closed = theory.closed_form(config)
         curves = closed or equivalent.curves

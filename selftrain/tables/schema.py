@@ -66,6 +66,7 @@ LAYOUTS = {
             _optional("theory_source", TEXT, "`closed_form` where that applies, else `equivalent`"),
             _optional("equivalent_R", FLOAT, "risk by the deterministic equivalent at this n and p"),
             _optional("equivalent_B", FLOAT, "its squared bias"),
+            _optional("exact_R", FLOAT, "exact mean risk at this n, known for isotropic and p < n runs"),
             _optional("sim_B_se", FLOAT, "upper estimate of the standard error of `sim_B`"),
             _optional("sim_V_se", FLOAT, "the same for `sim_V`"),
             *_estimate("sim_residual", "dense runs: mean RMS residual on the round's own rows and labels"),
@@ -122,6 +123,7 @@ LAYOUTS = {
             Column("covariates", TEXT, "`gaussian`, `rademacher` or `student_t` (10 degrees of freedom)"),
             Column("igcv", BOOL, "whether iGCV was computed"),
             Column("engine", TEXT, "the exact sampler used: `dense`, `spiked` or `matrix_free`"),
+            Column("null_risk", FLOAT, "βᵀΣβ, the risk of predicting zero"),
             _optional("kappa", FLOAT, "κ, the effective regularisation at round 0"),
             *CONTEXT,
         ),
@@ -157,9 +159,7 @@ LAYOUTS = {
             _optional("expected", FLOAT, "the value to meet"),
             _optional("observed", FLOAT, "ours"),
             _optional("tolerance", FLOAT, "the largest gap that counts as agreement"),
-            Column(
-                "verdict", TEXT, "`passed` or `not applicable`; `reproduced`, `partly` or `not reproduced`"
-            ),
+            Column("verdict", TEXT, "`passed`, `not applicable`, or a verdict of the ledger"),
             Column("source", TEXT, "where the expectation comes from"),
             _optional("detail", TEXT, "what was measured, or why the check does not apply"),
         ),

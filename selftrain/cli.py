@@ -1,0 +1,92 @@
+"""The command line's flags and exit statuses. Heavy libraries load only once the input is known to be good."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from selftrain import __version__
+from selftrain.errors import InputError, SelfTrainError
+
+PUSH_FLAGS = ("repo_id", "private", "create_pr", "tag", "dry_run", "overwrite")
+BUILD_FLAGS = ("configs", "out", "cache_dir", "logbook", "push")
+
+
+def parser() -> argparse.ArgumentParser:
+    flags = argparse.ArgumentParser(
+        description="Compute, check and publish the self-training dataset.",
+        epilog="Exit status: 0 done; 1 a check or a verification failed; 2 bad input; 3 the Hub refused or could not be reached.",
+        allow_abbrev=False,
+    )
+    flags.add_argument("--version", action="version", version=f"selftrain {__version__}")
+    add = flags.add_argument_group("building").add_argument
+    add("--configs", type=Path, metavar="FILE", help="the runs to compute (default: the project's own)")
+    add("--out", type=Path, metavar="DIR", help="the dataset's folder (default: out)")
+    add("--only", metavar="GLOB", help="only the runs whose id matches")
+    add("--jobs", type=int, metavar="N", help="worker processes (default: one a core)")
+    add("--scheduler", metavar="ADDRESS", help="compute on this Dask cluster")
+    add(
+        "--cache-dir",
+        type=Path,
+        metavar="DIR",
+        help="where finished runs are kept (default: your user cache)",
+    )
+    add("--no-cache", action="store_true", help="neither reuse nor keep finished runs")
+    add = flags.add_argument_group("checking").add_argument
+    add("--verify", metavar="DIR_OR_REPO", help="check a dataset's hashes, and recompute its runs")
+    add("--logbook", type=Path, metavar="FILE", help="also compare the build with this CSV, by run id and t")
+    add = flags.add_argument_group("publishing").add_argument
+    add("--push", action="store_true", help="publish the build to the Hugging Face Hub")
+    add("--repo-id", metavar="ID", help="the repo to publish to (default: the official one)")
+    add("--private", action="store_true", help="create the repo as private")
+    add("--create-pr", action="store_true", help="open a pull request")
+    add("--tag", metavar="NAME", help="also give the commit this tag")
+    add("--dry-run", action="store_true", help="show what would change, and write nothing to the Hub")
+    add("--overwrite", action="store_true", help="make the repo match the build, even if runs are lost")
+    return flags
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = parser().parse_args(argv)
+    try:
+        _check_flags(args)
+        from selftrain import commands
+
+        (commands.build if args.verify is None else commands.verify)(args)
+    except SelfTrainError as error:
+        return _fail(str(error), error.status)
+    except OSError as error:
+        return _fail(f"{error}; check the path, its permissions and the free space", InputError.status)
+    except MemoryError:
+        return _fail("out of memory; build fewer or smaller runs at a time", InputError.status)
+    except KeyboardInterrupt:
+        return _fail("interrupted; run the same command to resume", 130)
+    return 0
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"error: {message}", file=sys.stderr)
+    return status
+
+
+def _check_flags(args: argparse.Namespace) -> None:
+    def given(names: Sequence[str]) -> str:
+        return ", ".join(
+            f"--{name.replace('_', '-')}" for name in names if vars(args)[name] not in (None, False)
+        )
+
+    problems = []
+    if not args.push and given(PUSH_FLAGS):
+        problems.append(f"add --push, or drop {given(PUSH_FLAGS)}")
+    if args.push and args.repo_id is None and given(("only", "configs")):
+        problems.append(
+            f"a build with {given(('only', 'configs'))} is not the official dataset; say where to push it with --repo-id"
+        )
+    if args.verify is not None and given(BUILD_FLAGS):
+        problems.append(f"--verify builds nothing; drop {given(BUILD_FLAGS)}")
+    if args.jobs is not None and (args.jobs < 1 or args.scheduler):
+        problems.append("make --jobs at least 1, and leave it out with --scheduler")
+    if args.no_cache and args.cache_dir:
+        problems.append("drop one of --no-cache and --cache-dir")
+    if problems:
+        raise InputError("; ".join(problems))

@@ -1,0 +1,86 @@
+"""What the command line does. Each step imports its stage, so that bad input is reported before any loads."""
+
+import re
+import tempfile
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from selftrain import project
+from selftrain.configs import expanded, read_runs, select
+from selftrain.errors import InputError
+
+if TYPE_CHECKING:
+    from selftrain.runner.workers import Workers
+
+
+def build(args: Namespace) -> None:
+    runs = select(read_runs(args.configs or project.CONFIGS), args.only)
+
+    from platformdirs import user_cache_path
+
+    from selftrain.build import build
+    from selftrain.packager.folder import Output
+    from selftrain.validator.outside import Outside
+
+    output = Output(args.out or Path("out"))
+    cache_dir = None if args.no_cache else args.cache_dir or user_cache_path("selftrain")
+    if cache_dir and cache_dir.resolve().is_relative_to(output.path):
+        raise InputError(
+            f"the cache {cache_dir} is inside --out, which a build replaces; choose another --cache-dir"
+        )
+    outside = Outside(args.logbook, runs) if args.logbook else None
+    whole = args.configs is None and args.only is None
+    repo_id = project.OFFICIAL_REPO if whole and args.repo_id is None else args.repo_id
+    if args.push:
+        from selftrain import publisher
+
+        target = publisher.Target(
+            repo_id, args.private, args.create_pr, args.dry_run, args.overwrite, args.tag
+        )
+        publisher.preflight(target, expanded(runs))
+    with output.claimed():
+        with _workers(args) as workers:
+            tables, manifest = build(runs, output, workers, cache_dir, repo_id)
+        verdicts = Counter((row["kind"], row["verdict"]) for row in tables["checks"].to_pylist())
+        print(f"Built {manifest.release} in {output.path}, with {len(runs):,} run{'s' * (len(runs) > 1)}.")
+        for kind in dict.fromkeys(kind for kind, _ in verdicts):
+            print(
+                f"  {kind}s: "
+                + ", ".join(f"{count:,} {v}" for (k, v), count in verdicts.items() if k == kind)
+            )
+        if outside:
+            print(outside.report(tables))
+        if args.push:
+            publisher.publish(output.path, target)
+
+
+def verify(args: Namespace) -> None:
+    folder = Path(args.verify)
+    if not folder.is_dir() and not re.fullmatch(r"\w[\w.-]*/[\w.-]+(@.+)?", args.verify):
+        raise InputError(f"--verify {args.verify} is no folder, and no repo id of the form owner/name")
+
+    from selftrain.verifier import verify
+
+    with tempfile.TemporaryDirectory() as scratch, _workers(args) as workers:
+        if not folder.is_dir():
+            from selftrain.publisher import download
+
+            download(args.verify, folder := Path(scratch))
+        print(verify(folder, args.only, workers))
+
+
+@contextmanager
+def _workers(args: Namespace) -> Iterator["Workers"]:
+    if args.scheduler:
+        from selftrain.runner.cluster import Cluster
+
+        with closing(Cluster(args.scheduler)) as cluster:
+            yield cluster
+    else:
+        from selftrain.runner.workers import Workers
+
+        yield Workers(args.jobs)

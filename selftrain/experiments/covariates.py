@@ -1,0 +1,59 @@
+"""Rows that are not Gaussian, against the Gaussian theory."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from selftrain.experiments.kit import Experiment
+from selftrain.experiments.kit.drawing import (
+    by_round,
+    draw,
+    panels,
+)
+from selftrain.experiments.kit.group import Group
+from selftrain.experiments.kit.measures import (
+    interval,
+    series,
+)
+from selftrain.tables.view import Run
+
+NAMES = {"gaussian": "Gaussian", "rademacher": "Rademacher", "student_t": "Student t"}
+
+
+def families(runs: Group) -> list[Group]:
+    return [family.along("covariates") for family in runs.by("covariance").values()]
+
+
+def excess(run: Run) -> tuple[Any, Any]:
+    """Simulation over the deterministic equivalent, in percent above it, and its error."""
+    curve = run.curve
+    return 100 * (curve.sim_risk / curve.equivalent_R - 1), 100 * curve.sim_se / curve.equivalent_R
+
+
+def figure(runs: Group, figure: Figure) -> None:
+    found = families(runs)
+    axes = panels(figure, len(found), sharey=True)
+    for ax, family in zip(axes, found, strict=True):
+        for run in family:
+            i = list(NAMES).index(run.covariates)
+            draw(ax, i, run.curve.t + 0.15 * (i - 1), None, *excess(run), NAMES[run.covariates])
+        ax.axhline(0, color="0.3", linewidth=1)
+        by_round(ax, "simulation above Gaussian theory, %")
+        ax.set_title(family.setting())
+        ax.label_outer()
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside center right")
+
+
+def finding(runs: Group) -> str:
+    words = []
+    for name, group in runs.by("covariates").items():
+        gap, se = np.hstack([excess(run) for run in group])
+        worst = np.abs(gap).argmax()
+        words.append(f"({interval(gap[worst], se[worst])})% for {NAMES[name]} rows")
+    return f"At {runs.setting()}, the largest gap to the Gaussian theory in any round is {series(words)}."
+
+
+EXPERIMENT = Experiment(
+    "Non-Gaussian rows", order=120, select=lambda runs: runs.of("covariates"), finding=finding, figure=figure
+)

@@ -1,0 +1,73 @@
+"""Risk against ρ on both sides of the interpolation threshold."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from selftrain.experiments.kit import Experiment
+from selftrain.experiments.kit.drawing import (
+    draw,
+    log_axes,
+    panels,
+)
+from selftrain.experiments.kit.group import Group
+from selftrain.experiments.kit.measures import (
+    risk_at,
+)
+
+
+def families(runs: Group) -> list[Group]:
+    return [family.along("rho", most=None) for family in runs.by("covariance").values()]
+
+
+def figure(runs: Group, figure: Figure) -> None:
+    found = families(runs)
+    axes = panels(figure, len(found), sharey=True)
+    for ax, family in zip(axes, found, strict=True):
+        last = min(run.T for run in family)
+        sides = [
+            side for side in ([r for r in family if r.rho < 1], [r for r in family if r.rho >= 1]) if side
+        ]
+        for i, t in enumerate(sorted({0, min(2, last), last})):
+            for side in sides:
+                theory, risk, se = np.array(
+                    [[r.curve.equivalent_R[t], r.curve.sim_risk[t], r.curve.sim_se[t]] for r in side]
+                ).T
+                draw(
+                    ax,
+                    i,
+                    [run.rho for run in side],
+                    theory,
+                    risk,
+                    se,
+                    f"t = {t}" if side is sides[0] else None,
+                )
+        ax.axvline(1, color="0.5", linewidth=0.8)
+        ax.set(title=family.setting(), xlabel="ρ = p/n", ylabel="risk")
+    for ax in axes:
+        log_axes(ax, "xy")
+        ax.label_outer()
+    axes[0].legend()
+
+
+def finding(runs: Group) -> str:
+    sentences = []
+    for family in families(runs):
+        peak = max(family.where(lambda run: run.rho > 1), key=lambda run: run.curve.sim_risk[0])
+        sentences.append(
+            f"At {Group([peak]).setting()}, the peak above ρ = 1 goes from {risk_at(peak, 0)} to "
+            f"{risk_at(peak, peak.T)} by round {peak.T}."
+        )
+    if tall := [np.ptp(run.curve.sim_risk) for run in runs if run.rho < 1 and not run.ridge]:
+        sentences.append(
+            f"Below ρ = 1 the rounds differ by at most {max(tall):.1g}, so their curves coincide."
+        )
+    return " ".join(sentences)
+
+
+EXPERIMENT = Experiment(
+    "Double descent",
+    order=90,
+    select=lambda runs: runs.of("double_descent").plain(),
+    finding=finding,
+    figure=figure,
+)

@@ -1,0 +1,85 @@
+"""The gap between simulation and theory at round 0, as n grows."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from selftrain.experiments.kit import Experiment
+from selftrain.experiments.kit.drawing import (
+    COLOURS,
+    draw,
+    log_axes,
+    panels,
+)
+from selftrain.experiments.kit.group import Group
+from selftrain.experiments.kit.measures import (
+    Z,
+    interval,
+)
+
+
+def families(runs: Group) -> list[Group]:
+    return [family.along("n", most=None) for family in runs.by("covariance").values()]
+
+
+def gaps(family: Group) -> tuple[Any, Any, Any, Any]:
+    """n, the gap, its error, and whether the gap exceeds three errors."""
+    n, gap, se = np.array(
+        [[r.n, r.curve.sim_risk[0] - r.curve.theory_R[0], r.curve.sim_se[0]] for r in family]
+    ).T
+    return n, gap, se, np.abs(gap) > 3 * se
+
+
+def fitted(family: Group) -> tuple[Any, float] | None:
+    """Weighted least squares of log |gap| on log n, and the slope's error, widened by any lack of fit."""
+    n, gap, se, clear = gaps(family)
+    if clear.sum() < 3:
+        return None
+    x, y, weights = np.log(n[clear]), np.log(np.abs(gap[clear])), np.abs(gap / se)[clear]
+    line, covariance = np.polyfit(x, y, 1, w=weights, cov="unscaled")
+    misfit = np.sum((weights * (y - np.polyval(line, x))) ** 2) / (len(x) - 2)
+    return line, float(np.sqrt(covariance[0, 0] * max(misfit, 1)))
+
+
+def figure(runs: Group, figure: Figure) -> None:
+    found = families(runs)
+    for ax, family in zip(panels(figure, len(found)), found, strict=True):
+        n, gap, se, clear = gaps(family)
+        if clear.any():
+            draw(ax, 0, n[clear], None, np.abs(gap[clear]), se[clear], "gap")
+        if not clear.all():
+            ax.plot(
+                n[~clear], (np.abs(gap) + Z * se)[~clear], "v", color="0.5", label="upper bound: within error"
+            )
+        if fit := fitted(family):
+            ax.plot(
+                n,
+                np.exp(np.polyval(fit[0], np.log(n))),
+                color=COLOURS[0],
+                linewidth=1,
+                linestyle="--",
+                label="fit",
+            )
+        ax.set(title=family.setting(), xlabel="n", ylabel="|simulation − theory| at t = 0")
+        log_axes(ax, "xy")
+        ax.legend()
+
+
+def finding(runs: Group) -> str:
+    sentences = []
+    for family in families(runs):
+        n, gap, _, clear = gaps(family)
+        theory = {"closed_form": "closed form", "equivalent": "deterministic equivalent"}[
+            family[0].curve.theory_source[0]
+        ]
+        start = f"At {family.setting()}, the gap to the {theory} exceeds three standard errors at {clear.sum()} of {len(n)} sizes"
+        if fit := fitted(family):
+            start += f"; there it is about {np.median((n * gap)[clear]):.1f}/n, with a fitted exponent of {interval(fit[0][0], fit[1])}"
+        sentences.append(f"{start}.")
+    return " ".join(sentences)
+
+
+EXPERIMENT = Experiment(
+    "Finite size", order=100, select=lambda runs: runs.of("finite_size"), finding=finding, figure=figure
+)

@@ -1,0 +1,48 @@
+"""Risk by round for one spike, at several ρ."""
+
+from matplotlib.figure import Figure
+
+from selftrain.experiments.kit import EARLIER_CARD, PAPER, Claim, Experiment
+from selftrain.experiments.kit.drawing import (
+    draw_risks,
+    log_axes,
+    panels,
+)
+from selftrain.experiments.kit.group import Group
+from selftrain.experiments.kit.measures import (
+    best_rounds,
+    series,
+    u_shapes,
+)
+
+
+def figure(runs: Group, figure: Figure) -> None:
+    (ax,) = panels(figure, 1)
+    draw_risks(ax, runs, "rho")
+    log_axes(ax, "y")
+
+
+def finding(runs: Group) -> str:
+    return (
+        f"At {runs.setting()} and ρ = {series(run.rho for run in runs)}, the best round is "
+        f"{series(run.t_star_true for run in runs)}. Stopping there removes "
+        f"{series(f'{run.gain:.0%}' for run in runs)} of the first fit's risk; the last round has "
+        f"{series(f'{run.curve.sim_risk[-1] / run.best_risk:.1f}' for run in runs)} times the best risk."
+    )
+
+
+EXPERIMENT = Experiment(
+    "The U-shape",
+    order=10,
+    select=lambda runs: runs.of("u_shape").one_spike().along("rho"),
+    finding=finding,
+    figure=figure,
+    claims=[
+        Claim("With a strong spike, risk is U-shaped in t", f"{PAPER}, Fig. 1b", u_shapes),
+        Claim(
+            "At s = 25 and ρ = 1.5, 2, 2.5 the best round is 5, 2, 1",
+            EARLIER_CARD,
+            lambda runs: best_rounds(runs, "t_star_true"),
+        ),
+    ],
+)

@@ -1,0 +1,56 @@
+"""From checked tables to the dataset's folder."""
+
+import shutil
+from importlib.metadata import version
+from pathlib import Path
+
+from selftrain import __version__, project
+from selftrain.configs import Runs
+from selftrain.experiments import Section
+from selftrain.generator import SAMPLER_VERSION
+from selftrain.manifest import Manifest, digest, sha256
+from selftrain.packager import card, data
+from selftrain.tables.schema import Tables
+
+
+def package(
+    folder: Path,
+    tables: Tables,
+    runs: Runs,
+    sections: list[Section],
+    repo_id: str | None,
+    environment: dict[str, str],
+) -> Manifest:
+    """Fill the empty `folder`."""
+    data.write_tables(folder, tables)
+    data.write_configs(folder, runs)
+    release = release_tag(_hashes(folder))
+    (folder / "plots").mkdir()
+    for section in sections:
+        section.draw(folder / "plots" / f"{section.name}.png")
+    figures = {path.stem for path in (folder / "plots").iterdir()}
+    (folder / "README.md").write_bytes(card.render(tables, sections, figures, repo_id, release).encode())
+    for name, path in project.source_files().items():
+        (folder / "source" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, folder / "source" / name)
+    manifest = Manifest(
+        sampler_version=SAMPLER_VERSION,
+        package_version=__version__,
+        repo_id=repo_id,
+        release=release,
+        environment=environment | {library: version(library) for library in ("pyarrow", "matplotlib")},
+        files=_hashes(folder),
+    )
+    manifest.write(folder)
+    return manifest
+
+
+def release_tag(hashes: dict[str, str]) -> str:
+    """A name for the data alone: the Parquet files and the configs."""
+    of_data = {name: sha for name, sha in hashes.items() if name.startswith(("data/", "configs.json"))}
+    return f"data-{digest(of_data)[:12]}"
+
+
+def _hashes(folder: Path) -> dict[str, str]:
+    paths = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
+    return {name: sha256(paths[name]) for name in sorted(paths)}

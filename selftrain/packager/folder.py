@@ -1,0 +1,79 @@
+"""The output folder is replaced whole or not at all, and only if a build wrote all that it holds."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from selftrain.errors import InputError, listing
+from selftrain.manifest import NAME, Manifest
+
+
+class Output:
+    """A build is staged in a hidden sibling of the folder, on the same file system, then renamed in."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.resolve()
+        if Path.cwd().resolve().is_relative_to(self.path):
+            raise InputError(
+                f"--out {path} would replace the folder that you are in; name a new one, such as out"
+            )
+        self._work = self.path.with_name(f".{self.path.name}.selftrain")
+        self._new, self._old = self._work / "new", self._work / "old"
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keep other builds out, and clear up after one that was killed."""
+        self._refuse_foreign_files()
+        self._work.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self._work / "lock").acquire(blocking=False)
+        except Timeout:
+            raise InputError(
+                f"another build is writing {self.path}; wait for it, or use another --out"
+            ) from None
+        with lock:
+            self._settle()
+            yield
+
+    @contextmanager
+    def replaced(self) -> Iterator[Path]:
+        """An empty folder, which takes the output's place if the block ends well."""
+        try:
+            self._new.mkdir()
+            yield self._new
+            self._refuse_foreign_files()
+            if self.path.exists():
+                self.path.rename(self._old)
+            self._new.rename(self.path)
+        finally:
+            self._settle()
+
+    def _settle(self) -> None:
+        if (
+            self._old.exists() and self._new.exists() and not self.path.exists()
+        ):  # stopped between the renames
+            self._old.rename(self.path)
+        for leftover in (self._old, self._new):
+            if leftover.exists():
+                shutil.rmtree(leftover)
+
+    def _refuse_foreign_files(self) -> None:
+        if not self.path.exists():
+            return
+        if not self.path.is_dir():
+            raise InputError(f"--out {self.path} is a file; name a folder")
+        ours: set[str] = set()
+        if (self.path / NAME).is_file():
+            manifest = Manifest.read(self.path)
+            ours = {NAME, *manifest.files} - set(manifest.altered(self.path))
+        present = (path for path in self.path.rglob("*") if path.is_symlink() or not path.is_dir())
+        foreign = (name for path in present if (name := path.relative_to(self.path).as_posix()) not in ours)
+        if names := sorted(islice(foreign, 10)):
+            raise InputError(
+                f"{self.path} holds files that no build wrote, or that were edited since; "
+                f"move them away, or use another --out:{listing(names)}"
+            )
