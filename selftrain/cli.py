@@ -1,4 +1,4 @@
-"""The command line's flags and exit statuses. Heavy libraries load only once the input is known to be good."""
+"""The command line's flags and exit statuses. Nothing heavy is imported here."""
 
 import argparse
 import sys
@@ -15,7 +15,8 @@ BUILD_FLAGS = ("configs", "out", "cache_dir", "logbook", "push")
 def parser() -> argparse.ArgumentParser:
     flags = argparse.ArgumentParser(
         description="Compute, check and publish the self-training dataset.",
-        epilog="Exit status: 0 done; 1 a check or a verification failed; 2 bad input; 3 the Hub refused or could not be reached.",
+        epilog="Exit status: 0 done; 1 a check or a verification failed; 2 bad input; "
+        "3 the Hub refused or could not be reached.",
         allow_abbrev=False,
     )
     flags.add_argument("--version", action="version", version=f"selftrain {__version__}")
@@ -80,7 +81,8 @@ def _check_flags(args: argparse.Namespace) -> None:
         problems.append(f"add --push, or drop {given(PUSH_FLAGS)}")
     if args.push and args.repo_id is None and given(("only", "configs")):
         problems.append(
-            f"a build with {given(('only', 'configs'))} is not the official dataset; say where to push it with --repo-id"
+            f"a build with {given(('only', 'configs'))} is not the official dataset; "
+            "say where to push it with --repo-id"
         )
     if args.verify is not None and given(BUILD_FLAGS):
         problems.append(f"--verify builds nothing; drop {given(BUILD_FLAGS)}")

@@ -69,7 +69,7 @@ def self_train(
         raise InputError("unlabeled must give one matrix a round; split it, as in np.array_split(rows, 10)")
     first = factor(_numbers("X", X, 2), float(ridge))
     labels = _vector("y", y, len(first.X))
-    fits = factored(_batches(unlabeled, getattr(X, "columns", None), first.X.shape[1]), float(ridge))
+    fits = factored(first, _batches(unlabeled, _column_names(X), first.X.shape[1]), float(ridge))
     later = zip(fits, repeat(0.0)) if label_noise is None else _with_noise(fits, iter(label_noise))
     defined = _igcv_is_defined(first)
     coefs, _, igcv = zip(*train(first, labels, later, defined), strict=True)
@@ -85,21 +85,22 @@ def _igcv_is_defined(first: Ridge) -> bool:
     return bool(first.penalty) or not first.rank == n - 1 < p
 
 
-def _batches(unlabeled: Iterable[Any], columns: Any, p: int) -> Iterator[Array]:
+def _batches(unlabeled: Iterable[Any], columns: list[Any], p: int) -> Iterator[Array]:
     for t, batch in enumerate(unlabeled):
-        name, theirs = f"unlabeled[{t}]", getattr(batch, "columns", None)
-        if _named(columns) and _named(theirs) and list(theirs) != list(columns):
+        name, theirs = f"unlabeled[{t}]", _column_names(batch)
+        if columns and theirs and theirs != columns:
             if odd := set(theirs) ^ set(columns):
                 raise InputError(f"{name} and X do not share the columns {sorted(odd, key=str)}; align them")
-            batch = batch[list(columns)]
+            batch = batch[columns]
         rows = _numbers(name, batch, 2)
         if rows.shape[1] != p:
             raise InputError(f"{name} has {rows.shape[1]} columns and X has {p}; give them the same features")
         yield rows
 
 
-def _named(columns: Any) -> bool:
-    return columns is not None and all(isinstance(name, str | int) for name in columns)
+def _column_names(table: Any) -> list[Any]:
+    """Of a pandas or Polars frame. An array has none."""
+    return [name for name in getattr(table, "columns", ()) if isinstance(name, str | int | tuple)]
 
 
 def _with_noise(fits: Iterator[Ridge], noises: Iterator[ArrayLike]) -> Iterator[tuple[Ridge, Array]]:

@@ -49,7 +49,7 @@ def verify(folder: Path, only: str | None, workers: Workers) -> str:
     chosen = select(runs, only)
     published = _read_tables(folder, manifest)
     rebuilt, sections = judged({name: table for name, table in published.items() if name != "checks"}, runs)
-    done = f"Verified {len(manifest.files)} files, every check, and {len(chosen):,} of {len(runs):,} runs from their seeds"
+    done = f"Verified {len(manifest.files)} hashes, every check, and {len(chosen):,} of {len(runs):,} runs"
 
     recomputed = assemble(chosen, compute(chosen, workers))
     scales = _scales(recomputed, chosen)

@@ -1,6 +1,14 @@
-"""Configs for tests, as plain dicts."""
+"""Configs and small helpers that the tests share."""
 
-from selftrain.configs import parse_config
+import json
+import sys
+
+from selftrain import project
+from selftrain.configs import parse_config, read_runs
+from selftrain.configs.engines import cost
+from selftrain.runner import compute
+from selftrain.runner.workers import Workers
+from selftrain.tables import assemble
 
 
 def spiked(*spikes):
@@ -22,3 +30,38 @@ def raw(**fields):
 
 def config(**fields):
     return parse_config(raw(**fields))
+
+
+def affordable(run, seconds):
+    """The same run with only as many trials as take about that long, and at least two."""
+    trials = int(seconds / (cost(run).seconds * (run.T + 1)))
+    return parse_config(run.model_dump() | {"trials": min(run.trials, max(trials, 2))})
+
+
+def catalogue(seconds):
+    """The project's own runs with fewer trials, and a thinner atlas."""
+    runs = read_runs(project.CONFIGS)
+    kept = [
+        i
+        for i, run in runs.items()
+        if run.experiment != "atlas" or (run.spikes[0] in (1, 25) and run.rho >= 2)
+    ]
+    return {run_id: affordable(runs[run_id], seconds) for run_id in kept}
+
+
+def tables_of(runs):
+    return assemble(runs, compute(runs, Workers(1)))
+
+
+def write(path, configs):
+    path.write_text(json.dumps(configs))
+    return path
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def command(*arguments):
+    """For a subprocess."""
+    return [sys.executable, str(project.ROOT / "build_dataset.py"), *map(str, arguments)]

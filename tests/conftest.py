@@ -7,7 +7,10 @@ import sys
 import tempfile
 
 import pytest
+from cases import catalogue, write
 
+from selftrain.cli import main
+from selftrain.configs import expanded
 from tests.standin import WRITE_TOKEN, StandIn
 
 
@@ -45,3 +48,34 @@ def hub(monkeypatch: pytest.MonkeyPatch) -> StandIn:
     monkeypatch.setenv("HF_TOKEN", WRITE_TOKEN)
     monkeypatch.setattr("datasets.config.USE_PARQUET_EXPORT", False)  # it would ask the dataset viewer's host
     return STAND_IN
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """Run the command line in an empty folder with its own cache. Returns the status and all it printed."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / "cache")
+
+    def run(*arguments):
+        status = main(list(map(str, arguments)))
+        return status, "".join(capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def build(cli, tmp_path):
+    """Build these configs into out/."""
+    return lambda configs, *flags: cli("--configs", write(tmp_path / "runs.json", configs), *flags)
+
+
+@pytest.fixture(scope="session")
+def reduced(tmp_path_factory):
+    """A build of every experiment, with few trials. Tests only read it."""
+    folder = tmp_path_factory.mktemp("reduced")
+    configs = write(folder / "runs.json", expanded(catalogue(seconds=0.02)))
+    assert (
+        main(["--configs", str(configs), "--out", str(folder / "out"), "--cache-dir", str(folder / "cache")])
+        == 0
+    )
+    return folder / "out"

@@ -32,11 +32,11 @@ def textbook_fit(X, y, ridge):
     "fields",
     [
         {"n": 12},
-        {"n": 150, "covariance": power_law(), "signal": [1] * 10},  # factored in float32
+        {"n": 200, "rho": 3, "covariance": power_law(), "signal": [1] * 10},  # factored in float32
         {"n": 150, "covariance": power_law(3)},
         {"n": 40, "covariance": power_law(8)},  # past Cholesky
         {"n": 150, "covariance": spiked(1e12)},
-        {"n": 130, "ridge": 0.3, "pseudo_label_sigma": 0.5, "n_fresh": 140},
+        {"n": 130, "ridge": 0.3, "pseudo_label_sigma": 0.5, "n_fresh": 200},
         {"n": 30, "rho": 0.5, "ridge": 0.1, "design": "reused"},
         {"n": 3, "p": 5, "covariates": "rademacher", "T": 30},  # often singular
     ],

@@ -86,10 +86,10 @@ def test_igcv_equals_scikit_learns_leave_one_out_when_leverages_are_equal():
     assert self_train(X, y, [], 0.1).igcv == pytest.approx([loo], rel=1e-10)
 
 
-@pytest.mark.parametrize("rho", [1.05, 2])
+@pytest.mark.parametrize("rho", [1.05, 1.5, 3])
 @pytest.mark.parametrize("covariance", [spiked(25), spiked(1e3), spiked(1e6), *map(power_law, (1, 2, 3, 6))])
 def test_mixed_precision_igcv_is_within_1e_6_of_float64(covariance, rho):
-    trial = draw_trial(raw(covariance=covariance, n=140, rho=rho, T=6, igcv=True), 0)
+    trial = draw_trial(raw(covariance=covariance, n=200, rho=rho, T=6, igcv=True), 0)
     exact = igcv_in_float64(trial.X, trial.y, list(trial.unlabeled), 0)
     np.testing.assert_allclose(self_train(trial.X, trial.y, trial.unlabeled).igcv, exact, rtol=1e-6)
 
@@ -111,7 +111,7 @@ def test_undefined_igcv_is_an_error_but_the_coefficients_stand(flaw, ridge):
 
 
 def test_rounds_that_change_nothing_are_never_chosen():
-    X, y, batches = data(150, 300, sizes=[150])
+    X, y, batches = data(200, 600, sizes=[200])
     fit = self_train(X, y, batches * 6)
     assert fit.best_t == 1
     assert len(set(fit.igcv[1:])) == 1
@@ -119,7 +119,7 @@ def test_rounds_that_change_nothing_are_never_chosen():
 
 @pytest.mark.parametrize("scale", [1e-40, 1e-9, 1e9, 1e40])
 def test_units_do_not_matter(scale):
-    X, y, batches = data(130, 200, sizes=[130, 140])
+    X, y, batches = data(200, 600, sizes=[200, 210])
     plain, scaled = self_train(X, y, batches), self_train(X * scale, y, [batch * scale for batch in batches])
     np.testing.assert_allclose(scaled.coefs * scale, plain.coefs, atol=1e-10)
     np.testing.assert_allclose(scaled.igcv, plain.igcv, rtol=1e-6)

@@ -50,7 +50,7 @@ def figure(runs: Group, figure: Figure) -> None:
                 x, y = spikes.index(run.spike), rhos.index(run.rho)
                 values[y, x] = getattr(run, column) if run.t_star_true else np.nan
                 if column == "t_star_true" and (run.at_horizon or not run.resolved):
-                    ax.plot(x, y, "x" if run.at_horizon else ".", color=COLOURS[1], markersize=5)
+                    ax.plot(x, y, "x" if run.at_horizon else ".", color=COLOURS[1], markersize=6, mew=1.2)
             image = ax.imshow(values, origin="lower", aspect="auto", **colours)
             ax.set(title=f"σ = {shown(sigma)}", xlabel="spike s", ylabel="ρ", facecolor="0.88")
             ax.set_xticks(
@@ -70,10 +70,11 @@ def figure(runs: Group, figure: Figure) -> None:
 def finding(runs: Group) -> str:
     helped = [np.mean([run.t_star_true > 0 for run in cells]) for cells in runs.by("sigma").values()]
     cut = [run for run in runs if run.at_horizon]
-    flagged = f", all at s ≤ {shown(max(run.spike for run in cut))}" if cut else ""
+    flagged = ", all at s = 1, where the risk has no minimum" * ({run.spike for run in cut} == {1})
     return (
-        f"Over {len(runs):,} runs, some later round beats round 0 in {series(f'{part:.0%}' for part in helped)} of "
-        f"the (s, ρ) grid at σ = {series(runs.by('sigma'))}. The minimum is only the last round in {len(cut)} runs{flagged}; "
+        f"Over {len(runs):,} runs, some later round beats round 0 in "
+        f"{series(f'{part:.0%}' for part in helped)} of the (s, ρ) grid at σ = {series(runs.by('sigma'))}. "
+        f"The minimum is only the last round in {len(cut)} runs{flagged}; "
         f"{sum(not run.resolved for run in runs)} minima are too flat for the trials to resolve."
     )
 
@@ -96,8 +97,8 @@ def always_a_u(runs: Group) -> Measured:
 def variance_decays(runs: Group) -> Measured:
     rising = [(rises(run.curve.sim_V, run.curve.sim_V_se, run.trials) > 0).any() for run in runs]
     in_theory = sum((np.diff(run.curve.theory_V) > 0).any() for run in runs)
-    text = f"of {len(runs):,} runs, V rises for a while in {in_theory} by the closed form, and beyond its error in {sum(rising)} simulated"
-    return Measured(text, np.logical_not(rising))
+    text = f"of {len(runs):,} runs, V rises for a while in {in_theory} by the closed form"
+    return Measured(f"{text}, and beyond its error in {sum(rising)} simulated", np.logical_not(rising))
 
 
 EXPERIMENT = Experiment(

@@ -44,7 +44,8 @@ def finding(runs: Group) -> str:
 
 def bias_grows(runs: Group) -> Measured:
     steps = np.concatenate([rises(run.curve.sim_B, run.curve.sim_B_se, run.trials) for run in runs])
-    text = f"of {len(steps)} steps, B rises beyond its error in {(steps > 0).sum()} and falls in {(steps < 0).sum()}"
+    up, down = (steps > 0).sum(), (steps < 0).sum()
+    text = f"of {len(steps)} steps, B rises beyond its error in {up} and falls in {down}"
     return Measured(text, steps[steps != 0] > 0)
 
 

@@ -30,6 +30,10 @@ def _later_change(run: Run, start: int) -> str:
     return f"{np.ptp(run.curve.sim_risk[start:]):.0e}".replace("0e+00", "0")
 
 
+def _first_to_last(run: Run) -> str:
+    return f"the risk goes from {risk_at(run, 0)} to {risk_at(run, run.T)} by round {run.T}"
+
+
 def reused(runs: Group) -> Control:
     run = runs.where(lambda run: run.T > 1, design="reused")[0]
     return Group([run]), f"after round 1 the risk moves by at most {_later_change(run, 1)}"
@@ -42,12 +46,12 @@ def tall(runs: Group) -> Control:
 
 def collapse(runs: Group) -> Control:
     run = runs.where(lambda run: run.pseudo_label_sigma and run.T)[0]
-    return Group([run]), f"the risk goes from {risk_at(run, 0)} to {risk_at(run, run.T)} by round {run.T}"
+    return Group([run]), f"this is the setting of model collapse, and {_first_to_last(run)}"
 
 
 def no_signal(runs: Group) -> Control:
     run = runs.plain().where(null_risk=0)[0]
-    return Group([run]), f"the risk goes from {risk_at(run, 0)} to {risk_at(run, run.T)} by round {run.T}"
+    return Group([run]), f"there is nothing to forget, and {_first_to_last(run)}"
 
 
 def more_rows(runs: Group) -> Control:
@@ -55,7 +59,8 @@ def more_rows(runs: Group) -> Control:
     found = Group([first, *runs]).where(lambda run: run.T).along("n_fresh")
     return found, (
         f"with {series(run.n_fresh for run in found)} rows a round, the best round is "
-        f"{series(run.t_star_true for run in found)}, at a risk of {series(f'{run.best_risk:.2f}' for run in found)}"
+        f"{series(run.t_star_true for run in found)}, "
+        f"at a risk of {series(f'{run.best_risk:.2f}' for run in found)}"
     )
 
 
@@ -71,7 +76,7 @@ def student(runs: Group) -> Control:
 CONTROLS: dict[str, Callable[[Group], Control]] = {
     "A reused design": reused,
     "p < n": tall,
-    "Noise in every round (model collapse)": collapse,
+    "Noise in every round": collapse,
     "No signal": no_signal,
     "More unlabelled rows": more_rows,
     "Student and teacher": student,
@@ -103,12 +108,13 @@ def figure(runs: Group, figure: Figure) -> None:
             )
             by_round(ax, "RMS gap")
             log_axes(ax, "y")
+            ax.legend()
         else:
             for i, run in enumerate(group):
                 draw_risk(ax, i, run, f"{run.n_fresh:,}" if len(group) > 1 else None, "equivalent_R")
-            ax.set_ylim(0, min(1.1 * ax.get_ylim()[1], 5 * group[0].curve.sim_risk[0]))
-        if ax.get_legend_handles_labels()[0]:
-            ax.legend()
+            ax.set_ylim(0, ax.get_ylim()[1] * (1.45 if len(group) > 1 else 1.1))  # room for the legend
+            if len(group) > 1:
+                ax.legend(loc="upper center", ncols=2, columnspacing=0.5, handletextpad=0)
 
 
 def finding(runs: Group) -> str:

@@ -42,7 +42,7 @@ def figure(runs: Group, figure: Figure) -> None:
         by_round(ax, "simulation above Gaussian theory, %")
         ax.set_title(family.setting())
         ax.label_outer()
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside center right")
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right center")
 
 
 def finding(runs: Group) -> str:

@@ -58,9 +58,7 @@ def finding(runs: Group) -> str:
             f"{risk_at(peak, peak.T)} by round {peak.T}."
         )
     if tall := [np.ptp(run.curve.sim_risk) for run in runs if run.rho < 1 and not run.ridge]:
-        sentences.append(
-            f"Below ρ = 1 the rounds differ by at most {max(tall):.1g}, so their curves coincide."
-        )
+        sentences.append(f"Below ρ = 1 the largest change over the rounds is {max(tall):.1g}.")
     return " ".join(sentences)
 
 

@@ -73,9 +73,11 @@ def finding(runs: Group) -> str:
         theory = {"closed_form": "closed form", "equivalent": "deterministic equivalent"}[
             family[0].curve.theory_source[0]
         ]
-        start = f"At {family.setting()}, the gap to the {theory} exceeds three standard errors at {clear.sum()} of {len(n)} sizes"
+        start = f"At {family.setting()}, the gap to the {theory} exceeds three standard errors"
+        start += f" at {clear.sum()} of {len(n)} sizes"
         if fit := fitted(family):
-            start += f"; there it is about {np.median((n * gap)[clear]):.1f}/n, with a fitted exponent of {interval(fit[0][0], fit[1])}"
+            start += f"; there it is about {np.median((n * gap)[clear]):.1f}/n"
+            start += f", with a fitted exponent of {interval(fit[0][0], fit[1])}"
         sentences.append(f"{start}.")
     return " ".join(sentences)
 

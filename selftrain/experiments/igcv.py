@@ -50,7 +50,8 @@ def unbiased(runs: Group) -> Measured:
     gaps = [(*mean_and_se(error), trials) for error, trials in errors]
     gap, se, _ = max(gaps, key=lambda found: abs(found[0]) / found[1])
     return Measured(
-        f"iGCV − σ² − risk is {interval(gap, se)} in the worst of {len(gaps)} rounds, {abs(gap) / se:.1f} s.e. from 0",
+        f"iGCV − σ² − risk is {interval(gap, se)} in the worst of {len(gaps)} rounds, "
+        f"{abs(gap) / se:.1f} s.e. from 0",
         [abs(gap) <= band(len(gaps), trials) * se for gap, se, trials in gaps],
     )
 
@@ -64,7 +65,7 @@ EXPERIMENT = Experiment(
     claims=[
         Claim("iGCV estimates risk + σ² in every round", f"{PAPER}, eqs. 11–12", unbiased),
         Claim(
-            "iGCV's best round there is also 5, 2, 1",
+            "At s = 25 and ρ = 1.5, 2, 2.5 iGCV picks round 5, 2, 1",
             EARLIER_CARD,
             lambda runs: best_rounds(runs, "t_star_igcv"),
         ),

@@ -23,8 +23,9 @@ def figure(runs: Group, figure: Figure) -> None:
 def finding(runs: Group) -> str:
     run = runs[0]
     return (
-        f"The mean risk is least at round {run.t_star_true}, and mean iGCV at round {run.t_star_igcv}. Single "
-        f"trials stop within one round of their best in {share(run.share_within_1, run.trials)} of cases, "
+        f"The mean risk is least at round {run.t_star_true}, and mean iGCV at round {run.t_star_igcv}. "
+        f"Single trials stop within one round of their best in {share(run.share_within_1, run.trials)} "
+        "of cases, "
         f"with a regret of {interval(run.regret, run.regret_se)} on a best risk of {run.best_risk:.2f}."
     )
 

@@ -35,7 +35,7 @@ def figure(runs: Group, figure: Figure) -> None:
         star(right, i, run.t_star_igcv, table.igcv_excess[run.t_star_igcv])
     by_round(right, "iGCV − σ²")
     log_axes(left, "y")
-    figure.legend(loc="outside center right")
+    figure.legend(loc="outside right center")
 
 
 def finding(runs: Group) -> str:

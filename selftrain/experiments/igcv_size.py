@@ -45,13 +45,10 @@ def figure(runs: Group, figure: Figure) -> None:
 
 
 def finding(runs: Group) -> str:
-    return (
-        "; ".join(
-            f"{start} n = {run.n:,}, iGCV picks a trial's best round in {share(run.share_exact, run.trials)} of "
-            f"trials, with a regret of {interval(run.regret, run.regret_se)}"
-            for start, run in zip(("At", "at"), runs[:: len(runs) - 1 or 1], strict=False)
-        )
-        + "."
+    return " ".join(
+        f"At n = {run.n:,}, iGCV picks a trial's best round in {share(run.share_exact, run.trials)} of "
+        f"trials, with a regret of {interval(run.regret, run.regret_se)}."
+        for run in runs[:: len(runs) - 1 or 1]
     )
 
 

@@ -35,8 +35,8 @@ def six_trials(runs: Group) -> Measured:
     spread = run.curve.sim_std[: len(ours)] * np.sqrt(1 / 6 + 1 / run.trials)
     t, z = worst_gap(theirs, ours, spread)
     return Measured(
-        f"furthest at t = {t}: {theirs[t]} against our {risk_at(run, t)}, where a six-trial mean has a standard "
-        f"error of {spread[t]:.2f} ({z:.1f} of them apart)",
+        f"furthest at t = {t}: {theirs[t]} against our {risk_at(run, t)}, where a six-trial mean has a "
+        f"standard error of {spread[t]:.2f} ({z:.1f} of them apart)",
         abs(theirs - ours) <= band(len(ours), run.trials) * spread + entry.precision / 2,
     )
 

@@ -20,7 +20,7 @@ def figure(runs: Group, figure: Figure) -> None:
     (ax,) = panels(figure, 1)
     for i, run in enumerate(runs[:MOST]):
         draw_risk(ax, i, run, run.run_id if len(run.run_id) <= 40 else f"…{run.run_id[-39:]}")
-    figure.legend(loc="outside center right")
+    figure.legend(loc="outside right center")
 
 
 def finding(runs: Group) -> str:

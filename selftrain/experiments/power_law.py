@@ -38,7 +38,8 @@ def later_rounds(runs: Group) -> Measured:
     gaps = [worst_gap(c.sim_risk[1:], c.equivalent_R[1:], c.sim_se[1:]) for c in curves]
     (t, z), run = max(zip(gaps, runs, strict=True), key=lambda pair: pair[0][1])
     return Measured(
-        f"worst of {rounds} rounds: {risk_at(run, t + 1)} against {run.curve.equivalent_R[t + 1]:.4g}, {z:.1f} s.e. apart",
+        f"worst of {rounds} rounds: {risk_at(run, t + 1)} against "
+        f"{run.curve.equivalent_R[t + 1]:.4g}, {z:.1f} s.e. apart",
         [z <= band(rounds, run.trials) for (_, z), run in zip(gaps, runs, strict=True)],
     )
 

@@ -33,7 +33,7 @@ def figure(runs: Group, figure: Figure) -> None:
         label = f"s = {shown(d['eigenvalue'][0])}"
         draw(left, i, d["t"], d["equivalent_survival"], d["sim_survival"], d["sim_survival_se"], label)
     by_round(left, "share of the signal that survives")
-    figure.legend(loc="outside center left")
+    figure.legend(loc="outside left center")
     draw_risk(right, 6, runs[0])
 
 

@@ -16,7 +16,6 @@ from selftrain.experiments.kit.group import Group, NoRuns, shown
 from selftrain.experiments.kit.measures import (
     Z,
     interval,
-    series,
 )
 from selftrain.tables.view import Run
 
@@ -90,9 +89,8 @@ def finding(runs: Group) -> str:
     found = [crossover(spikes, r) for r in (simulated, simulated - Z * se, simulated + Z * se, theory)]
     if None in found:
         return f"{text}."
-    return "{}. They cross at s ≈ {:.0f} ({:.0f}–{:.0f}); the deterministic equivalent says {:.0f}.".format(
-        text, *found
-    )
+    at, low, high, predicted = (f"{s:,.0f}" for s in found)
+    return f"{text}. They cross at s ≈ {at} ({low}–{high}); the deterministic equivalent says {predicted}."
 
 
 def beats_ridge(runs: Group) -> Measured:
@@ -100,7 +98,8 @@ def beats_ridge(runs: Group) -> Measured:
     spikes, ridge, rival = curves(runs.where(lambda run: (run.spike or 0) >= 25))
     _, simulated, se = ratio(ridge, rival)
     wins, loses = simulated + Z * se < 1, simulated - Z * se > 1
-    text = f"it clearly wins at s = {series(spikes[wins]) or 'none'} and clearly loses at s = {series(spikes[loses]) or 'none'}"
+    won, lost = ("; ".join(map(shown, spikes[which])) or "none" for which in (wins, loses))
+    text = f"it clearly wins at s = {won} and clearly loses at s = {lost}"
     return Measured(f"at ρ = {shown(contests(runs)[0][0].rho)}, {text}", wins[wins | loses])
 
 

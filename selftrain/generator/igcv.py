@@ -23,14 +23,15 @@ class IteratedGCV:
         self._leverage = self._trace()
 
     def _trace(self) -> float:
-        rows = np.einsum("ij,ij->i", self._first_root, self._carried)
+        rows = np.vecdot(self._first_root, self._carried)
         return self._scale * float(rows.sum(dtype=float)) / len(self._y)
 
     def advance(self, fit: Ridge, coef: Array) -> None:
         """Take in a round that was fitted on `fit` and gave `coef`."""
         root = fit.root().astype(np.float32, copy=False)
         inner = self._carried @ root.T
-        if size := float(np.abs(inner).max(initial=0)):  # J_t decays, and would leave float32's range
+        size = float(np.linalg.norm(inner))
+        if 0 < size < 1e-3:  # J_t decays, and would leave float32's range
             inner /= size
             self._scale *= size
         self._carried = inner @ root

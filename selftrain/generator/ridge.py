@@ -4,6 +4,7 @@
 matrix in float32, then in float64, then the SVD. Coefficients are accurate to float64 on each path.
 """
 
+import math
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -15,20 +16,24 @@ from selftrain.generator.spectrum import Array
 
 Floats = NDArray[np.floating[Any]]
 
-# The least reciprocal condition number of the Gram matrix that each precision is trusted with.
-TRUSTED = {np.float32: 2e-5, np.float64: 1e-10}
+LEAST_RCOND = 1e-10  # of a Gram matrix that Cholesky in float64 is trusted with
 ROUTINES: dict[type, Any] = {
-    np.float32: (blas.ssyrk, lapack.spotrf, lapack.spocon, lapack.spotrs, lapack.strtri, blas.strmm),
-    np.float64: (blas.dsyrk, lapack.dpotrf, lapack.dpocon, lapack.dpotrs, lapack.dtrtri, blas.dtrmm),
+    np.float32: (blas.ssyrk, lapack.spotrf, lapack.spocon, lapack.spotrs, blas.strsm),
+    np.float64: (blas.dsyrk, lapack.dpotrf, lapack.dpocon, lapack.dpotrs, blas.dtrsm),
 }
 
 
 class Ridge(ABC):
-    single = False  # whether float32 was enough
+    rcond = 0.0  # the Gram matrix's reciprocal condition number, where it was estimated
 
     def __init__(self, X: Array, ridge: float) -> None:
         self.X, self.penalty = X, len(X) * ridge
         self.rank = min(X.shape)
+
+    @property
+    def benign(self) -> bool:
+        """Whether a float32 Gram matrix keeps iGCV within 1e-6. Its trace averages errors over the rows."""
+        return self.rcond >= max(0.05 / max(self.rank, 1), 2e-5)
 
     @abstractmethod
     def fit(self, y: Array) -> Array:
@@ -49,30 +54,29 @@ class Cholesky(Ridge):
 
     def __init__(self, X: Array, ridge: float, dtype: type[np.float32] | type[np.float64]) -> None:
         super().__init__(X, ridge)
-        syrk, potrf, pocon, self._potrs, self._trtri, self._trmm = ROUTINES[dtype]
+        syrk, potrf, pocon, self._potrs, self._trsm = ROUTINES[dtype]
         self.single, self.wide = dtype is np.float32, X.shape[0] <= X.shape[1]
-        with np.errstate(over="ignore", invalid="ignore"):  # out of float32's range: not `trusted`
+        with np.errstate(over="ignore", invalid="ignore"):  # out of float32's range: rcond stays 0
             self._columns = X.astype(dtype, copy=False).T
             gram = syrk(1.0, self._columns, trans=self.wide, lower=True)
-            gram.flat[:: self.rank + 1] += self.penalty
-            sizes = np.abs(gram)
-            norm = (sizes.sum(axis=0) + sizes.sum(axis=1) - sizes.diagonal()).max()
+            entries = gram.ravel("K")
+            entries[:: self.rank + 1] += self.penalty
+            norm = math.sqrt(entries.dot(entries))
         self._lower, failed = potrf(gram, lower=True, overwrite_a=True, clean=False)
-        in_range = not failed and 1e-15 < norm < 1e15 if self.single else not failed and norm < np.inf
-        self._rcond = pocon(self._lower, norm, uplo="L")[0] if in_range else 0.0
-        self.trusted = self._rcond >= TRUSTED[dtype]
+        in_range = not failed and (1e-15 < norm < 1e15 if self.single else 0 < norm < math.inf)
+        self.rcond = pocon(self._lower, norm, uplo="L")[0] if in_range else 0.0
 
     def _solve(self, b: Array) -> Array:
         if not self.single:
             return np.asarray(self._potrs(self._lower, b, lower=True)[0])
         scale = np.abs(b).max() or 1.0
-        return np.asarray(self._potrs(self._lower, b / scale, lower=True)[0], dtype=float) * scale
+        return np.asarray(self._potrs(self._lower, b / scale, lower=True)[0].astype(float) * scale)
 
     def fit(self, y: Array) -> Array:
-        """Each pass solves for the last one's float64 residual, and shrinks the error by eps/rcond."""
-        X, shrink = self.X, np.finfo(self._lower.dtype).eps / self._rcond
+        """Each pass solves for the last one's float64 residual, and shrinks the error by about eps/rcond."""
+        X, shrink = self.X, (1e-8 if self.single else 2e-17) / self.rcond
         coef, dual = np.zeros(X.shape[1]), np.zeros(len(X))
-        for again in range(int(np.ceil(-11 / np.log10(shrink / 10)))):
+        for again in range(math.ceil(-11 / math.log10(shrink))):
             residual = y - X @ coef if again else y
             if self.wide:
                 step = self._solve(residual - self.penalty * dual)
@@ -83,18 +87,18 @@ class Cholesky(Ridge):
         return coef
 
     def root(self) -> Floats:
-        if not self.wide and not self.penalty:
-            return np.eye(self.rank)
-        inverse = self._trtri(self._lower, lower=True)[0]
         if self.wide:  # L⁻¹X
-            return np.asarray(self._trmm(1.0, inverse, self._columns, side=1, lower=True, trans_a=True).T)
-        shares, vectors = np.linalg.eigh(np.eye(self.rank) - self.penalty * inverse.T @ inverse)
+            return np.asarray(self._trsm(1.0, self._lower, self._columns, side=1, lower=True, trans_a=True).T)
+        identity = np.eye(self.rank)
+        if not self.penalty:
+            return identity
+        shares, vectors = np.linalg.eigh(identity - self.penalty * self._solve(identity))
         return np.asarray(np.sqrt(shares.clip(0))[:, None] * vectors.T)
 
     def gcv_residuals(self, y: Array) -> Array:
         if not self.wide:
             return super().gcv_residuals(y)
-        trace = float(np.square(self._trtri(self._lower, lower=True)[0]).sum())
+        trace = float(np.square(lapack.dtrtri(self._lower, lower=1)[0]).sum())
         return self._solve(y) * len(y) / trace
 
 
@@ -121,8 +125,7 @@ class Singular(Ridge):
 
 
 def factor(X: Array, ridge: float, try_single: bool = False) -> Ridge:
-    worth_it = try_single and 128 <= X.shape[0] <= X.shape[1]
-    for dtype in (np.float32, np.float64)[not worth_it :]:
-        if (fit := Cholesky(X, ridge, dtype)).trusted:
-            return fit
-    return Singular(X, ridge)
+    if try_single and 200 <= X.shape[0] <= X.shape[1] and (fit := Cholesky(X, ridge, np.float32)).benign:
+        return fit
+    fit = Cholesky(X, ridge, np.float64)
+    return fit if fit.rcond >= LEAST_RCOND else Singular(X, ridge)

@@ -56,7 +56,7 @@ def summarise(config: Config, trials: range) -> Summary:
     with _BLAS_SETTING, _thread_pools(config.engine).limit(limits=1, user_api="blas"):
         block = sample(config, trials)
     keep = len(trials) if config.igcv else max(0, KEPT_TRIALS - trials.start)
-    kept = {name: block[name][:, :keep].copy() for name in ("risk", "igcv") if name in block}
+    kept: Block = {name: block[name][:, :keep].copy() for name in ("risk", "igcv") if name in block}
     block["rise"] = np.diff(block["risk"], axis=0)
     means, squares = {}, {}
     for name, values in block.items():

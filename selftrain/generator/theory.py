@@ -108,7 +108,8 @@ def exact_risk(config: Config) -> Array | None:
     """The mean risk at finite n, from Wishart moments: for an isotropic covariance, or for p < n."""
     if config.ridge or config.covariates != "gaussian" or config.design != "fresh":
         return None
-    if config.spikes != () and any(rows < config.p for rows, _ in config.stages):
+    isotropic = config.spikes is not None and set(config.spikes) <= {1}
+    if not isotropic and any(rows < config.p for rows, _ in config.stages):
         return None
     survival, noise_risk, risk = 1.0, 0.0, np.empty(config.T + 1)
     signal_risk = null_risk(config)

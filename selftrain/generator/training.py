@@ -17,12 +17,15 @@ class Round(NamedTuple):
     igcv: float | None
 
 
-def factored(batches: Iterable[Array], ridge: float) -> Iterator[Ridge]:
-    """Factor each batch, and stop trying float32 once it has failed."""
-    try_single = True
+def factored(first: Ridge, batches: Iterable[Array], ridge: float) -> Iterator[Ridge]:
+    """Factor each batch, in float32 only while all rounds have been well conditioned.
+
+    The first round counts, as its conditioning sets how much iGCV magnifies later rounding.
+    """
+    benign = first.benign
     for batch in batches:
-        fit = factor(batch, ridge, try_single)
-        try_single = fit.single
+        fit = factor(batch, ridge, try_single=benign)
+        benign = benign and fit.benign
         yield fit
 
 
@@ -34,7 +37,8 @@ def train(
 
     def result(fit: Ridge, labels: Array, coef: Array) -> Round:
         misfit = fit.X @ coef - labels
-        return Round(coef, float(misfit @ misfit / len(misfit)) ** 0.5, estimator and estimator.estimate)
+        residual = float(misfit @ misfit / len(misfit)) ** 0.5
+        return Round(coef, residual, estimator.estimate if estimator else None)
 
     coef = first.fit(y)
     yield result(first, y, coef)

@@ -20,7 +20,7 @@ def described(run_id: str, config: Config) -> Part:
     covariance = flat["covariance"]
     spike = max(config.spikes or (), default=None)
     derived = {"covariance": covariance["kind"], "spike": spike, "null_risk": null_risk(config)}
-    return flat | covariance | derived | {"run_id": run_id}
+    return {**flat, **covariance, **derived, "run_id": run_id}
 
 
 def predicted(config: Config) -> Part:

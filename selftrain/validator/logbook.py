@@ -23,7 +23,7 @@ class Entry(NamedTuple):
     precision: float  # one unit in the last printed place
 
     def pairs(self, runs: Iterable[Run]) -> Iterator[tuple[Run, Array, Array]]:
-        """Each run with this setting, then the entry's values and the run's, for the rounds that both have."""
+        """Each run with this setting, then the entry's values and the run's, for the rounds in both."""
         for run in runs:
             if run.has(**self.setting):
                 ours = np.atleast_1d((vars(run) | vars(run.curve))[self.column])[: len(self.values)]

@@ -23,7 +23,8 @@ class Outcome(NamedTuple):
         ]
         within = f" ± {self.tolerance:.2g}" if self.tolerance else ""
         expected, observed = (_shown(value) for value in (self.expected, self.observed))
-        return f"{', '.join(filter(None, [*where, self.detail]))}: expected {expected}{within}, observed {observed}"
+        place = ", ".join(filter(None, [*where, self.detail]))
+        return f"{place}: expected {expected}{within}, observed {observed}"
 
 
 def _shown(value: object) -> str:

@@ -40,7 +40,8 @@ class Outside:
             self._add(dict(zip(header, cells, strict=False)), line, runs)
         if not any(self._values.values()):
             raise CheckError(
-                f"no row of {path} has a value for a run id and t of this build; ids here are like:{listing(list(runs), 3)}"
+                f"no row of {path} has a value for a run id and t of this build; "
+                f"ids here are like:{listing(list(runs), 3)}"
             )
 
     def _table(self) -> tuple[list[str], Iterator[tuple[int, list[str]]], bool]:
@@ -62,7 +63,7 @@ class Outside:
                         raise InputError(f"{self._path} has two columns named {twice[0]}; keep one")
                     if not COLUMNS.keys() & header:
                         raise InputError(
-                            f"{self._path} has no column to compare; name one as in the dataset, such as sim_risk"
+                            f"{self._path} has no column to compare; name one as ours, such as sim_risk"
                         )
                     return header, rows, separator != ","
         raise InputError(
@@ -105,7 +106,8 @@ class Outside:
             if math.isfinite(value := float(cell.replace(",", ".") if self._decimal_comma else cell)):
                 return value
         raise InputError(
-            f"{self._path}, line {line}: {column} is {cell!r}; write a plain number such as 1234.5, with no grouping or unit"
+            f"{self._path}, line {line}: {column} is {cell!r}; "
+            "write a plain number such as 1234.5, with no grouping or unit"
         )
 
     def report(self, tables: Tables) -> str:
@@ -122,7 +124,8 @@ class Outside:
             ]
             for gap, run_id, t, theirs, value in sorted(pairs, reverse=True)[:3]:
                 lines.append(
-                    f'{column}: {gap:.3g} at run "{run_id}", round {t} (theirs {theirs:.6g}, ours {value:.6g})'
+                    f'{column}: {gap:.3g} at run "{run_id}", round {t} '
+                    f"(theirs {theirs:.6g}, ours {value:.6g})"
                 )
         if not lines:
             raise CheckError(f"the logbook {self._path} has values only where this build has nulls")

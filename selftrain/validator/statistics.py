@@ -37,7 +37,7 @@ def _comparisons(configs: Runs) -> int:
 
 
 def finite_size_allowance(config: Config, theory: Equivalent) -> Array:
-    """How far the true mean may lie from the equivalent: (3 + 1.5/(ρ − 1))/n of it, for a large spiked run."""
+    """The true mean's distance from the equivalent: (3 + 1.5/(ρ − 1))/n of it, for a large spiked run."""
     kurtosis = 3 * abs(EXCESS_KURTOSIS[config.covariates])
     share = ((1.5 + kurtosis) / theory.rows + 1.5 / theory.dof) * (1 + 10 / theory.dof)
     return share * theory.curves.risk

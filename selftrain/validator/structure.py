@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from itertools import product, zip_longest
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -38,7 +39,7 @@ def complete_rows(tables: Tables, runs: Runs) -> Iterator[Outcome]:
         found = (key for batch in batches for key in zip(*batch.to_pydict().values(), strict=True))
         for expected, observed in zip_longest(wanted, found):
             if expected != observed:
-                key = dict(zip(columns, expected or observed, strict=True))
+                key = dict[str, Any](zip(columns, expected or observed, strict=True))
                 yield Outcome(FAILED, key["run_id"], f"row of {name}", key.get("t"), expected, observed)
                 break
 

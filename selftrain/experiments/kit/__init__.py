@@ -34,7 +34,7 @@ class Claim(NamedTuple):
 
 @dataclass(frozen=True)
 class Experiment:
-    """Each function gets the runs that `select` picks, and is left out if it asks for runs that are absent."""
+    """Each function gets the runs that `select` picks, and is left out if it asks for absent ones."""
 
     title: str
     order: int  # its place on the card

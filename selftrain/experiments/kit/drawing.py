@@ -50,7 +50,7 @@ def draw(ax: Axes, i: int, x: Any, theory: Any, simulated: Any, se: Any, label: 
 
 
 def star(ax: Axes, i: int, x: float, y: float) -> None:
-    ax.plot(x, y, "*", markersize=12, color=COLOURS[i % len(COLOURS)], markeredgecolor="white", zorder=5)
+    ax.plot(x, y, "*", markersize=12, color=COLOURS[i % len(COLOURS)], mec="black", mew=0.6, zorder=5)
 
 
 def draw_risk(ax: Axes, i: int, run: Run, label: str | None = None, theory: str = "theory_R") -> None:

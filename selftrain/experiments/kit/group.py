@@ -50,7 +50,7 @@ class Group(list[Run]):
         )
 
     def by(self, name: str) -> dict[Any, "Group"]:
-        groups = defaultdict(Group)
+        groups = defaultdict[Any, Group](Group)
         for run in self:
             groups[getattr(run, name)].append(run)
         return dict(sorted(groups.items()))

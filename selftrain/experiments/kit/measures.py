@@ -22,7 +22,7 @@ def interval(value: float, se: float) -> str:
         return f"{value:.3g}"
     digits = max(0, -math.floor(math.log10(half / 3)))
     if digits > 7:
-        return f"{value:.2e} ± {half:.0e}"
+        return f"{value:.8g} ± {half:.0e}"
     return f"{value:.{digits}f} ± {half:.{digits}f}".replace("-", "−")
 
 
@@ -96,5 +96,5 @@ def best_rounds(runs: Group, column: str) -> Measured:
 def exact_mean(runs: Group) -> Measured:
     run = runs.where(lambda run: np.isfinite(run.curve.exact_R).all())[0]
     t, z = worst_gap(run.curve.sim_risk, run.curve.exact_R, run.curve.sim_se)
-    text = f"worst of {run.T + 1} rounds: {risk_at(run, t)} against {run.curve.exact_R[t]:.5g}, {z:.1f} s.e. apart"
-    return Measured(text, [z <= band(run.T + 1, run.trials)])
+    text = f"worst of {run.T + 1} rounds: {risk_at(run, t)} against {run.curve.exact_R[t]:.6g}"
+    return Measured(f"{text}, {z:.1f} s.e. apart", [z <= band(run.T + 1, run.trials)])

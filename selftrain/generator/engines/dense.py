@@ -1,10 +1,9 @@
 """The algorithm as written, on explicit matrices. It samples every config, at O(n²p) a round."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice, repeat
+from itertools import count, islice, repeat
 
 import numpy as np
 
@@ -14,7 +13,12 @@ from selftrain.generator.ridge import factor
 from selftrain.generator.spectrum import Array, leading_eigenvalues, leading_signal
 from selftrain.generator.training import Round, factored, train
 
-STUDENT_DOF = 10
+# How to draw a design's entries, and their variance.
+COVARIATES: dict[str, tuple[Callable[[np.random.Generator, tuple[int, int]], Array], float]] = {
+    "gaussian": (lambda rng, shape: rng.standard_normal(shape), 1),
+    "rademacher": (lambda rng, shape: np.subtract(rng.integers(2, size=shape, dtype=bool), 0.5), 1 / 4),
+    "student_t": (lambda rng, shape: rng.standard_t(10, shape), 10 / 8),
+}
 
 
 @dataclass(frozen=True)
@@ -34,70 +38,65 @@ class Trial:
 
     @cached_property
     def X(self) -> Array:
-        return self._design(0)
+        return next(self._designs(stage=0))
 
     @cached_property
     def y(self) -> Array:
-        return self.X @ self.beta + self._noise(0)
+        return self.X @ self.beta + next(self._noises(stage=0))
 
     @property
     def unlabeled(self) -> Iterator[Array]:
         """The designs of rounds 1..T."""
-        if self.config.design == "reused":
-            return repeat(self._design(1), self.config.T)
-        return map(self._design, range(1, self.config.T + 1))
+        designs = self._designs(stage=1)
+        return islice(repeat(next(designs)) if self.config.design == "reused" else designs, self.config.T)
 
     @property
     def label_noise(self) -> Iterator[Array]:
         """What rounds 1..T add to their pseudo-labels: zeros, unless `pseudo_label_sigma` is set."""
-        return map(self._noise, range(1, self.config.T + 1))
+        return islice(self._noises(stage=1), self.config.T)
 
     def risk(self, coefs: Array) -> Array:
         """(β̂ − β)ᵀΣ(β̂ − β) for each row of `coefs`."""
         return np.asarray(((coefs - self.beta) ** 2 * self.eigenvalues).sum(axis=-1))
 
-    def _design(self, t: int) -> Array:
-        rng, shape = stream(self.config.seed, self.index, t), (self.config.round(t)[0], self.config.p)
-        match self.config.covariates:
-            case "gaussian":
-                entries, variance = rng.standard_normal(shape), 1.0
-            case "rademacher":
-                entries, variance = rng.integers(2, size=shape, dtype=bool) - 0.5, 0.25
-            case "student_t":
-                entries, variance = rng.standard_t(STUDENT_DOF, shape), STUDENT_DOF / (STUDENT_DOF - 2)
-        entries *= np.sqrt(self.eigenvalues / variance)
-        return entries
+    def _designs(self, stage: int) -> Iterator[Array]:
+        rng, shape = stream(self.config.seed, self.index, stage), (self.config.round(stage)[0], self.config.p)
+        draw, variance = COVARIATES[self.config.covariates]
+        scale = np.sqrt(self.eigenvalues / variance)
+        while True:
+            entries = draw(rng, shape)
+            entries *= scale
+            yield entries
 
-    def _noise(self, t: int) -> Array:
-        rows, sigma = self.config.round(t)
-        return stream(self.config.seed, self.index, t, 1).normal(0, sigma, rows) if sigma else np.zeros(rows)
+    def _noises(self, stage: int) -> Iterator[Array]:
+        rows, sigma = self.config.round(stage)
+        if not sigma:
+            return repeat(np.zeros(rows))
+        rng = stream(self.config.seed, self.index, stage, 1)
+        return (rng.normal(0, sigma, rows) for _ in count())
 
 
 def sample(config: Config, trials: range) -> Block:
-    support = np.flatnonzero(config.signal)
-    measures = defaultdict(list)
-    for index in trials:
-        trial, teacher = Trial(config, index), 0.0 * leading_signal(config, config.p)
-        scale = np.sqrt(trial.eigenvalues)
-        for coef, residual, igcv in _rounds(trial):
-            error, move, teacher = scale * (coef - trial.beta), scale * (coef - teacher), coef
-            values = {
-                "risk": error @ error,
-                "error": error[support],
-                "residual": residual,
-                "move": move @ move,
-            }
-            for name, value in (values | {"igcv": igcv} if config.igcv else values).items():
-                measures[name].append(value)
-    return {
-        name: np.stack(np.split(np.array(values), len(trials)), axis=-1) for name, values in measures.items()
-    }
+    support, scale = np.flatnonzero(config.signal), np.sqrt(leading_eigenvalues(config, config.p))
+    names = ("risk", "move", "residual", "igcv")[: 3 + config.igcv]
+    values = np.empty((len(names), config.T + 1, len(trials)))
+    errors = np.empty((config.T + 1, len(support), len(trials)))
+    for i, index in enumerate(trials):
+        trial = Trial(config, index)
+        teacher = np.zeros(config.p)
+        for t, (coef, residual, igcv) in enumerate(_rounds(trial)):
+            error = scale * (coef - trial.beta)
+            move, teacher = error - teacher, error
+            values[:, t, i] = (error.dot(error), move.dot(move), residual, igcv)[: len(names)]
+            errors[t, :, i] = error[support]
+    return dict(zip(names, values, strict=True), error=errors)
 
 
 def _rounds(trial: Trial) -> Iterator[Round]:
     config = trial.config
-    fits = factored(trial.unlabeled, config.ridge)
+    first = factor(trial.X, config.ridge)
+    fits = factored(first, trial.unlabeled, config.ridge)
     if config.design == "reused":
         fits = (same for fit in islice(fits, 1) for same in repeat(fit, config.T))
     later = zip(fits, trial.label_noise, strict=True)
-    return train(factor(trial.X, config.ridge), trial.y, later, config.igcv)
+    return train(first, trial.y, later, config.igcv)

@@ -1,0 +1,73 @@
+"""How time and memory grow with size and with workers, and what each interface costs."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import tracemalloc
+from functools import partial
+from pathlib import Path
+
+from engines import POWER, SPIKE, seconds, shown
+
+import selftrain
+from selftrain.configs import parse_config
+from selftrain.runner import compute
+from selftrain.runner.workers import Workers
+
+BASE = {"n": 500, "rho": 2, "T": 10, "trials": 1, "seed": 0}
+
+
+def time_and_memory(name, function, **fields):
+    call = partial(function, BASE | fields)
+    (time,) = seconds(call, repeats=2)
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    print(f"| {name} | {shown(time)}, {peak / 1e6:,.0f} MB |", flush=True)
+
+
+def two_workers(name, configs):
+    runs = {str(i): parse_config(BASE | config) for i, config in enumerate(configs)}
+    one, two = seconds(*(partial(compute, runs, Workers(jobs)) for jobs in (1, 2)), repeats=2)
+    print(f"| two workers against one, {name} | {shown(one)} to {shown(two)}: {one / two:.2f}x |", flush=True)
+
+
+def command(name, *arguments):
+    quiet = {"capture_output": True, "env": os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": "hf"}}
+    (time,) = seconds(partial(subprocess.run, [sys.executable, *arguments], **quiet), repeats=2)
+    print(f"| {name} | {shown(time)} |", flush=True)
+
+
+def main():
+    print("| work | measured |\n|---|--:|")
+    one_core = partial(selftrain.simulate, jobs=1)
+    for n in (25_000, 50_000, 100_000):
+        time_and_memory(f"power law, n = {n:,}, 11 rounds", one_core, **POWER, n=n)
+    for trials in (10**5, 10**6):
+        time_and_memory(f"one spike, {trials:,} trials", one_core, **SPIKE, trials=trials)
+    for p, T in ((250_000, 50), (10**6, 50), (10**6, 200)):
+        time_and_memory(f"theory, p = {p:,}, T = {T}", selftrain.predict_risk, **POWER, n=p // 2, T=T)
+    two_workers("300 runs", [SPIKE | {"trials": 40_000, "seed": seed} for seed in range(300)])
+    two_workers("one long run", [POWER | {"trials": 2000}])
+
+    script = Path(__file__).resolve().parents[1] / "build_dataset.py"
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        tiny = BASE | SPIKE | {"n": 50, "trials": 10, "sweep": {"seed": list(range(1000))}}
+        Path("tiny.json").write_text(json.dumps({"tiny": tiny}))
+        Path("bad.json").write_text(json.dumps({"bad": BASE}))
+        command("`--help`", script, "--help")
+        command("a config error", script, "--configs", "bad.json")
+        command("build of the three U-shape runs", script, "--only", "u_shape*", "--no-cache")
+        command("build of 1,000 tiny runs", script, "--configs", "tiny.json", "--no-cache")
+        command(
+            "importing `datasets` and loading that", "-c", "import datasets; datasets.load_dataset('out')"
+        )
+        os.chdir(script.parent)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,129 @@
+"""The Python interface, and the summaries behind it."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from cases import config, power_law, raw
+
+import selftrain
+from selftrain.generator import SAMPLER_VERSION, engines
+from selftrain.generator.summary import blocks
+
+
+def published(folder, table, run_id):
+    return pd.read_parquet(folder / f"data/{table}.parquet").query("run_id == @run_id").reset_index(drop=True)
+
+
+@pytest.mark.parametrize("run_id", ["u_shape_rho2", "power_law_rho2", "igcv_size_n50"])
+def test_simulate_and_predict_risk_give_the_published_rows(reduced, run_id):
+    run, rows = (
+        json.loads((reduced / "configs.json").read_text())[run_id],
+        published(reduced, "trajectories", run_id),
+    )
+    result = selftrain.simulate(selftrain.Config(**run))
+    pd.testing.assert_frame_equal(result.to_pandas().iloc[:, 1:], rows.iloc[:, 1:], check_exact=True)
+    assert result.sim_risk.tolist() == rows.sim_risk.tolist()
+    theory = selftrain.predict_risk(run)
+    assert theory.theory_R.tolist() == theory.to_arrow()["theory_R"].to_pylist() == rows.theory_R.tolist()
+    assert theory.selection["t_star_theory"] == result.selection["t_star_theory"] == rows.theory_R.argmin()
+
+
+@pytest.mark.parametrize("run_id", ["igcv_rho2", "igcv_joint_ridge1"])
+def test_self_train_on_a_drawn_trial_gives_its_published_rows(reduced, run_id):
+    run, rows = (
+        json.loads((reduced / "configs.json").read_text())[run_id],
+        published(reduced, "trials", run_id),
+    )
+    trial = selftrain.draw_trial(run, 1)
+    fit = selftrain.self_train(trial.X, trial.y, trial.unlabeled, run["ridge"])
+    np.testing.assert_allclose(trial.risk(fit.coefs), rows.query("trial == 1").risk, rtol=1e-9)
+    np.testing.assert_allclose(fit.igcv, rows.query("trial == 1").igcv, rtol=1e-6)
+
+
+def test_a_drawn_trial_carries_its_later_noise():
+    run = raw(n=20, igcv=True, pseudo_label_sigma=1, design="reused", trials=1)
+    trial = selftrain.draw_trial(run, 0)
+    fit = selftrain.self_train(trial.X, trial.y, trial.unlabeled, label_noise=trial.label_noise)
+    np.testing.assert_allclose(trial.risk(fit.coefs), selftrain.simulate(run).sim_risk, rtol=1e-9)
+
+
+def test_merged_blocks_equal_the_moments_of_all_trials():
+    run = config(trials=20_000)
+    parts = [engines.load(run.engine)(run, trials) for trials in blocks(run)]
+    risk, error = (np.concatenate([part[name] for part in parts], axis=-1) for name in ("risk", "error"))
+    result = selftrain.simulate(run)
+    assert len(parts) > 2
+    assert len(np.unique(risk[0])) == run.trials
+    np.testing.assert_allclose(
+        [result.sim_risk, result.sim_std], [risk.mean(1), risk.std(1, ddof=1)], rtol=1e-12
+    )
+    bias = (error.sum(-1) ** 2 - (error**2).sum(-1)).sum(1) / (
+        run.trials * (run.trials - 1)
+    )  # over distinct pairs
+    np.testing.assert_allclose(result.sim_B, bias, rtol=1e-10)
+    np.testing.assert_array_equal(result.to_pandas("trials").risk, risk[:, :3].T.ravel())
+
+
+def test_the_stated_errors_match_the_spread_over_seeds():
+    results = [selftrain.simulate(raw(seed=seed, T=1, trials=200)) for seed in range(200)]
+    for value, error in (("sim_risk", "sim_se"), ("sim_B", "sim_B_se")):
+        spread = np.std([getattr(result, value) for result in results], axis=0)
+        assert np.mean([getattr(result, error) for result in results], axis=0) == pytest.approx(
+            spread, rel=0.2
+        )
+
+
+def test_what_does_not_apply_is_null():
+    for fields, nulls in (
+        ({"trials": 1}, ["sim_std", "sim_se", "sim_B"]),
+        ({"p": 103}, ["sim_se"]),
+        ({"design": "reused", "ridge": 1}, ["theory_R"]),
+    ):
+        table = selftrain.simulate(raw(**fields)).to_arrow()
+        assert [table[name].null_count for name in ["sim_risk", *nulls]] == [0] + [4] * len(nulls)
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"trials": 5000}, (2, False, True)),
+        ({"trials": 5000, "T": 1}, (1, True, True)),
+        ({"trials": 1}, None),
+        ({"rho": 0.5, "engine": "dense"}, (0, False, False)),
+        ({"rho": 0.5, "engine": "dense", "sigma": 0}, (0, False, False)),
+    ],
+)
+def test_best_rounds_are_flagged_when_cut_off_or_unresolved(fields, expected):
+    row = selftrain.simulate(raw(**fields)).selection
+    assert (
+        (row["t_star_true"], row["at_horizon"], row["resolved"]) == expected
+        if expected
+        else not row["resolved"]
+    )
+
+
+def test_requests_that_cannot_be_met_say_why():
+    with pytest.raises(selftrain.InputError, match='"engine": "dense"'):
+        selftrain.draw_trial(raw(), 0)
+    with pytest.raises(selftrain.InputError, match="0 to 49"):
+        selftrain.draw_trial(raw(engine="dense"), 50)
+    with pytest.raises(selftrain.InputError, match="no theory"):
+        selftrain.predict_risk(raw(design="reused", ridge=1))
+    with pytest.raises(AttributeError, match="sim_risk"):
+        _ = selftrain.predict_risk(raw()).sim_risk
+
+
+def test_the_package_loads_neither_matplotlib_nor_datasets():
+    code = f"import sys; from selftrain import *; simulate({raw()}); "
+    code += "sys.exit('matplotlib' in sys.modules or 'datasets' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_the_numbers_change_only_with_the_sampler_version():
+    cases = [raw(trials=10_000), raw(covariance=power_law(), n=200, trials=2), raw(engine="dense", trials=2)]
+    risks = [selftrain.simulate(run).sim_risk[-1] for run in cases]
+    assert risks == pytest.approx({1: [0.75434415, 0.56791667, 0.57196925]}[SAMPLER_VERSION], rel=1e-6)

@@ -1,0 +1,76 @@
+"""Any valid config builds, with finite numbers, and passes its checks. SELFTRAIN_CASES widens the search."""
+
+import os
+from contextlib import suppress
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from cases import ISOTROPIC, affordable, power_law, spiked, tables_of
+
+from selftrain import InputError, project
+from selftrain.build import judged
+from selftrain.configs import expanded, parse_config, read_runs
+from selftrain.configs.engines import cost
+
+CASES = int(os.environ.get("SELFTRAIN_CASES", "4"))
+EXPERIMENTS = [None, "mine", *sorted({run.experiment for run in read_runs(project.CONFIGS).values()})]
+
+
+def random_run(rng, seconds, **fixed):
+    def pick(*options):
+        return options[rng.integers(len(options))]
+
+    while True:
+        n = pick(1, 2, 5, 12, 40, 60, 100, 400)
+        p = max(1, pick(n // 3, n - 2, n, n + 1, n + 3, n + n // 4, 2 * n, 2 * n, 2 * n, 3 * n, 50 * n))
+        spectrum = {"kind": "spectrum", "eigenvalues": 10 ** (pick(0.1, 1, 4) * rng.uniform(-1, 1, p))}
+        spikes = [pick(1e-3, 0.5, 1, 5, 25, 1e4, 1e12) for _ in range(pick(1, 1, 1, 2, 6))]
+        fields = {
+            "covariance": pick(
+                ISOTROPIC, spiked(*spikes), spiked(*spikes), power_law(pick(0, 1, 3, 6)), spectrum
+            ),
+            "signal": [pick(0, 1, 1, 1, -3, 1e-4, 1e4) for _ in range(pick(0, 1, 1, 1, 3))],
+            "n": n,
+            "p": p,
+            "T": pick(0, 1, 3, 8, 40),
+            "trials": pick(1, 2, 30, 10**6, 10**6),
+            "seed": rng.integers(2**53),
+            "sigma": pick(0, 0.1, 1, 1, 1e3),
+            "ridge": pick(0, 0, 0, 0, 1e-12, 0.01, 1, 1e6),
+            "n_fresh": pick(n, n, n, n, 2 * n, n // 2),
+            "pseudo_label_sigma": pick(0, 0, 0, 0, 0.5),
+            "design": pick(*["fresh"] * 5, "reused"),
+            "covariates": pick(*["gaussian"] * 5, "rademacher", "student_t"),
+            "igcv": pick(False, False, True),
+            "engine": pick("auto", "auto", "auto", "dense", "matrix_free"),
+            "experiment": pick(*EXPERIMENTS),
+        }
+        with suppress(InputError):
+            if n * p < 10**5 or not fields["igcv"]:
+                run = affordable(parse_config(fields | fixed), seconds)
+                if cost(run).seconds * (run.T + 1) < seconds:
+                    return run
+
+
+@pytest.mark.parametrize("seed", range(CASES))
+def test_any_valid_runs_pass_their_checks(seed):
+    rng = np.random.default_rng([1, seed])
+    runs = {f"run{i}": random_run(rng, seconds=0.03) for i in range(60)}
+    tables, sections = judged(tables_of(runs), runs)
+    assert np.isfinite(tables["trajectories"]["sim_risk"]).all()
+    assert not any("nan" in (section.finding() or "") for section in sections)
+
+
+@pytest.mark.parametrize("seed", range(CASES // 2))
+def test_any_valid_file_builds_whatever_its_experiments(build, reduced, seed):
+    rng = np.random.default_rng([2, seed])
+    runs = {f"run{i}": random_run(rng, seconds=0.004) for i in range(60)}
+    ours = {
+        name: run
+        for name, run in read_runs(reduced / "configs.json").items()
+        if run.n <= 500 and rng.random() < 0.15
+    }
+    status, said = build(expanded(runs | ours if seed % 2 else ours | runs))
+    assert status == 0, said
+    assert pq.read_table("out/data/runs.parquet").num_rows == len(runs | ours)

@@ -1,0 +1,177 @@
+"""`--verify` and `--logbook`."""
+
+import json
+import os
+import platform
+import shutil
+import subprocess
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from cases import command, power_law, raw, spiked, write
+from pyarrow import csv
+
+from selftrain import InputError
+from selftrain.cli import main
+from selftrain.configs import read_runs
+from selftrain.manifest import Manifest, sha256
+from selftrain.packager import release_tag
+from selftrain.packager.data import CSV_FILES
+from selftrain.validator.outside import Outside
+
+RUNS = {
+    "spikes": raw(covariance=spiked(25, 5), signal=[1, 1], trials=200),
+    "power": raw(covariance=power_law(2), n=300, trials=3),
+    "ridge": raw(covariance=spiked(1e6), n=300, ridge=0.1, trials=3),
+    "stop": raw(n=200, igcv=True, trials=4),
+    "steep": raw(covariance=power_law(3), igcv=True, trials=4),
+    "flat": raw(n=30, rho=0.5, sigma=0, igcv=True, trials=4),
+}
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("original")
+    assert (
+        main(
+            ["--configs", str(write(folder / "runs.json", RUNS)), "--out", str(folder / "out"), "--no-cache"]
+        )
+        == 0
+    )
+    return folder / "out"
+
+
+@pytest.fixture
+def out(original, tmp_path):
+    return shutil.copytree(original, tmp_path / "out")
+
+
+def rehash(folder, **changes):
+    manifest = Manifest.read(folder)
+    files = {name: sha256(folder / name) for name in manifest.files}
+    manifest.model_copy(update={"files": files, "release": release_tag(files)} | changes).write(folder)
+
+
+def test_an_untouched_build_verifies_without_the_cache(cli, out, tmp_path):
+    status, said = cli("--verify", out)
+    assert (status, "6 of 6 runs" in said, "card and checks table follow" in said) == (0, True, True)
+    assert "1 of 6 runs" in cli("--verify", out, "--only", "stop")[1]
+    assert not (tmp_path / "cache").exists()
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the kernel named is for x86")
+def test_it_verifies_under_another_blas_kernel(original):
+    done = subprocess.run(command("--verify", original), env=os.environ | {"OPENBLAS_CORETYPE": "Nehalem"})
+    assert done.returncode == 0
+
+
+def test_a_changed_file_fails_its_hash(cli, out):
+    (out / "plots/other_runs.png").write_bytes(b"")
+    status, said = cli("--verify", out)
+    assert (status, "plots/other_runs.png" in said) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "row"),
+    [
+        ("trajectories", "sim_risk", 1),
+        ("trajectories", "sim_B_se", 1),
+        ("igcv", "igcv_se", 1),
+        ("selection", "gain", 0),
+        ("trials", "risk", 5),
+        ("directions", "sim_survival", 2),
+        ("checks", "observed", 12),
+    ],
+)
+def test_one_altered_value_is_caught_though_the_manifest_matches(cli, out, name, column, row):
+    table = pq.read_table(out / f"data/{name}.parquet")
+    values = table[column].to_pylist()
+    values[next(i for i in range(row, len(values)) if values[i])] *= 1.001
+    table = table.set_column(table.column_names.index(column), column, pa.array(values, pa.float64()))
+    pq.write_table(table, out / f"data/{name}.parquet")
+    if name in CSV_FILES:
+        csv.write_csv(table, out / CSV_FILES[name])
+    rehash(out)
+    status, said = cli("--verify", out)
+    assert (status, column in said) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"), [("igcv.csv", b",200,", b",201,"), ("README.md", b"6 simulated", b"7 simulated")]
+)
+def test_an_altered_csv_or_card_is_caught_too(cli, out, name, old, new):
+    (out / name).write_bytes((out / name).read_bytes().replace(old, new, 1))
+    rehash(out)
+    assert cli("--verify", out)[0] == 1
+
+
+def test_the_datasets_code_is_never_run(cli, out):
+    (out / "source/selftrain/__init__.py").write_text("open('ran', 'w')")
+    rehash(out)
+    status, said = cli("--verify", out)
+    assert (status, "were not compared" in said, (out.parent / "ran").exists()) == (0, True, False)
+
+
+def test_another_sampler_version_names_the_package_to_install(cli, out):
+    rehash(out, sampler_version=99, package_version="9.9")
+    status, said = cli("--verify", out)
+    assert (status, "install selftrain 9.9" in said) == (2, True)
+
+
+def test_a_manifest_cannot_reach_outside_its_folder(cli, out):
+    manifest = json.loads((out / "manifest.json").read_text())
+    write(out / "manifest.json", manifest | {"files": {"../secret": "0"}})
+    assert cli("--verify", out)[0] == 2
+
+
+def test_a_logbook_reports_its_worst_deviation(build, tmp_path):
+    (tmp_path / "theirs.csv").write_text("run_id,t,theory_R,note\na,0,1.074,x\na,1,0.9,y\nother,0,1,z\n")
+    status, said = build({"a": raw()}, "--logbook", "theirs.csv")
+    assert status == 0
+    assert "2 rows of the logbook match this build, and 1 do not" in said
+    assert 'deviations:\n  theory_R: 0.205 at run "a", round 1 (theirs 0.9' in said
+
+
+def test_a_logbook_that_matches_nothing_fails_before_computing(build, tmp_path):
+    (tmp_path / "theirs.csv").write_text("run_id,t,sim_risk\nother,0,1\n")
+    assert build({"a": raw()}, "--logbook", "theirs.csv")[0] == 1
+    assert not (tmp_path / "cache").exists()
+
+
+def logbook(original, tmp_path, content):
+    (tmp_path / "theirs.csv").write_bytes(content)
+    tables = {"trajectories": pq.read_table(original / "data/trajectories.parquet")}
+    return Outside(tmp_path / "theirs.csv", read_runs(original / "configs.json")).report(tables)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeffrun_id,t,sim_risk\r\nstop,1,0.5\r\n",
+        "sep=;\nrun_id;t;sim_risk\nstop;1;0,5\n;;\n",
+        "My results\n\nRun ID\tT\tSim Risk\t\n stop \t1.0\t5E-01\t\n",
+        ',"run_id","t","sim_risk","sim_std"\r0,"stop","1","0.5",#N/A\r',
+    ],
+)
+def test_a_logbook_reads_as_spreadsheets_save_it(original, tmp_path, text):
+    assert logbook(original, tmp_path, text.encode()) == logbook(
+        original, tmp_path, b"run_id,t,sim_risk\nstop,1,0.5"
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("run_id,t,sim_risk\nstop,1,1".encode("utf-16"), "UTF-8"),
+        (b"run,round,sim_risk\nstop,1,1", "run_id and t"),
+        (b"run_id,t,risk\nstop,1,1", "no column to compare"),
+        (b"run_id,t,sim_risk\nstop,1,0,5", "line 2: 4 cells"),
+        (b'run_id,t,sim_risk\nstop,1,"1,234"', "line 2: sim_risk is '1,234'"),
+        (b"run_id,t,sim_risk\nstop,1,1\nstop,1,2", "line 3: stop has other values"),
+        (b"run_id,t,sim_risk\nstop,1,1\n,2,2", "line 3: run_id is empty"),
+    ],
+)
+def test_an_ambiguous_logbook_names_the_cause(original, tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        logbook(original, tmp_path, content)
