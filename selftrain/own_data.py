@@ -1,6 +1,7 @@
 """Self-training on a user's own arrays, and when to stop."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from itertools import repeat
 from numbers import Real
@@ -12,11 +13,15 @@ from numpy.typing import ArrayLike
 from selftrain.errors import InputError
 from selftrain.generator.ridge import Ridge, factor
 from selftrain.generator.spectrum import Array
+from selftrain.generator.threads import one_blas_thread
 from selftrain.generator.training import best_round, factored, train
 
 if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
+
+# Below this n·p·min(n, p), the thread pools of NumPy and SciPy lose more by contending than they gain.
+THREADED_WORK = 5e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,12 +72,14 @@ def self_train(
         raise InputError(f"ridge is {ridge!r}; make it a finite number, 0 or more")
     if getattr(unlabeled, "ndim", 3) != 3 or not isinstance(unlabeled, Iterable):
         raise InputError("unlabeled must give one matrix a round; split it, as in np.array_split(rows, 10)")
-    first = factor(_numbers("X", X, 2), float(ridge))
-    labels = _vector("y", y, len(first.X))
-    fits = factored(first, _batches(unlabeled, _column_names(X), first.X.shape[1]), float(ridge))
-    later = zip(fits, repeat(0.0)) if label_noise is None else _with_noise(fits, iter(label_noise))
-    defined = _igcv_is_defined(first)
-    coefs, _, igcv = zip(*train(first, labels, later, defined), strict=True)
+    design = _numbers("X", X, 2)
+    labels = _vector("y", y, len(design))
+    with one_blas_thread() if design.size * min(design.shape) < THREADED_WORK else nullcontext():
+        first = factor(design, float(ridge))
+        fits = factored(first, _batches(unlabeled, _column_names(X), design.shape[1]), float(ridge))
+        later = zip(fits, repeat(0.0)) if label_noise is None else _with_noise(fits, iter(label_noise))
+        defined = _igcv_is_defined(first)
+        coefs, _, igcv = zip(*train(first, labels, later, defined), strict=True)
     return Fit(np.array(coefs), np.array(igcv) if defined else None)
 
 

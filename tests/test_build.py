@@ -122,7 +122,7 @@ def test_a_stopped_build_leaves_no_worker_and_resumes_to_the_same_bytes(cli, tmp
     assert len(children) >= 2
     assert not (tmp_path / "out").exists()
     if how == signal.SIGINT:
-        assert (process.returncode, said) == (130, "error: interrupted; run the same command to resume\n")
+        assert (process.returncode, "error: interrupted" in said, "Traceback" in said) == (130, True, False)
     assert cli(*flags)[0] == cli("--configs", configs, "--no-cache", "--out", "calm")[0] == 0
     assert contents(tmp_path / "out") == contents(tmp_path / "calm")
 

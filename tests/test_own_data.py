@@ -1,12 +1,14 @@
 """`self_train` and iGCV against scikit-learn, `lstsq`, and leave-one-out by refitting."""
 
+import runpy
+
 import numpy as np
 import pandas as pd
 import pytest
 from cases import power_law, raw, spiked
 from sklearn.linear_model import Ridge, RidgeCV
 
-from selftrain import InputError, draw_trial, self_train
+from selftrain import InputError, draw_trial, project, self_train
 
 
 def data(n, p, sizes=(9, 30, 14)):
@@ -156,3 +158,11 @@ def test_data_frames_are_aligned_by_column_name():
 def test_bad_arrays_are_named(change, message):
     with pytest.raises(InputError, match=message):
         self_train(**{"X": np.eye(3), "y": [1, 2, 3], "unlabeled": [np.eye(3)]} | change)
+
+
+def test_the_digits_example_runs_and_stopping_by_igcv_helps(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = runpy.run_path(str(project.ROOT / "examples/digits.py"))
+    names["plt"].close("all")
+    assert (tmp_path / "digits.png").exists()
+    assert np.mean(names["chosen"]) < np.mean(names["held_out"], axis=0)[0]

@@ -2,20 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
-from threading import Lock
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from selftrain.configs import Config
 from selftrain.configs.engines import cost
 from selftrain.generator import engines
 from selftrain.generator.block import Block
 from selftrain.generator.spectrum import Array
+from selftrain.generator.threads import one_blas_thread
 
 KEPT_TRIALS = 3  # published one by one; an iGCV run keeps all
-_BLAS_SETTING = Lock()  # the thread limit is the whole process's, so threads take turns
 
 
 @dataclass(frozen=True)
@@ -51,9 +48,9 @@ def blocks(config: Config) -> Iterator[range]:
 
 
 def summarise(config: Config, trials: range) -> Summary:
-    """Sample one block, on one BLAS thread so that its numbers are the same in any process."""
+    """Sample one block."""
     sample = engines.load(config.engine)
-    with _BLAS_SETTING, _thread_pools(config.engine).limit(limits=1, user_api="blas"):
+    with one_blas_thread():
         block = sample(config, trials)
     keep = len(trials) if config.igcv else max(0, KEPT_TRIALS - trials.start)
     kept: Block = {name: block[name][:, :keep].copy() for name in ("risk", "igcv") if name in block}
@@ -79,9 +76,3 @@ def merge(summaries: Iterable[Summary]) -> Summary:
         if block.kept["risk"].size:
             kept.append(block.kept)
     return Summary(count, means, squares, {name: np.hstack([k[name] for k in kept]) for name in kept[0]})
-
-
-@cache
-def _thread_pools(engine: str) -> ThreadpoolController:
-    """Finding the loaded BLAS libraries is slow, and importing an engine can load another."""
-    return ThreadpoolController()

@@ -106,7 +106,7 @@ class Outside:
             if math.isfinite(value := float(cell.replace(",", ".") if self._decimal_comma else cell)):
                 return value
         raise InputError(
-            f"{self._path}, line {line}: {column} is {cell!r}; "
+            f"{self._path}, line {line}: {COLUMNS[column][1] if column in COLUMNS else column} is {cell!r}; "
             "write a plain number such as 1234.5, with no grouping or unit"
         )
 
