@@ -64,7 +64,9 @@ class Result:
 
 def predict_risk(config: ConfigLike) -> Result:
     """The theory for one config, with no simulation. `trials` and `seed` may be left out."""
-    run = parse_config({"trials": 1, "seed": 0, **config} if isinstance(config, Mapping) else config)
+    run = parse_config(
+        {"trials": 1, "seed": 0, **config} if isinstance(config, Mapping) else config, "theory"
+    )
     part = rows.predicted(run)
     if "theory_R" not in part:
         raise InputError("there is no theory for a reused design with ridge or later noise; use simulate")
@@ -74,8 +76,8 @@ def predict_risk(config: ConfigLike) -> Result:
 
 def simulate(config: ConfigLike, jobs: int | None = None) -> Result:
     """The numbers that this run has in a build, computed on `jobs` cores; by default, all."""
-    if jobs is not None and jobs < 1:
-        raise InputError(f"jobs is {jobs}; make it at least 1, or None for all cores")
+    if jobs is not None and not (isinstance(jobs, Integral) and jobs >= 1):
+        raise InputError(f"jobs is {jobs!r}; make it a whole number above 0, or None for all cores")
     runs = {"run": parse_config(config)}
     return Result(assemble(runs, compute(runs, Workers(jobs))))
 

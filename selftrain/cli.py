@@ -23,7 +23,7 @@ def parser() -> argparse.ArgumentParser:
     add = flags.add_argument_group("building").add_argument
     add("--configs", type=Path, metavar="FILE", help="the runs to compute (default: the project's own)")
     add("--out", type=Path, metavar="DIR", help="the dataset's folder (default: out)")
-    add("--only", metavar="GLOB", help="only the runs whose id matches")
+    add("--only", action="append", metavar="GLOB", help="only the runs whose id matches; may be repeated")
     add("--jobs", type=int, metavar="N", help="worker processes (default: one a core)")
     add("--scheduler", metavar="ADDRESS", help="compute on this Dask cluster")
     add(
@@ -76,7 +76,7 @@ def _check_flags(args: argparse.Namespace) -> None:
             f"--{name.replace('_', '-')}" for name in names if vars(args)[name] not in (None, False)
         )
 
-    problems = []
+    problems = [f"give {given([name])} a value" for name, value in vars(args).items() if value == ""]
     if not args.push and given(PUSH_FLAGS):
         problems.append(f"add --push, or drop {given(PUSH_FLAGS)}")
     if args.push and args.repo_id is None and given(("only", "configs")):

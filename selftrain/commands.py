@@ -1,6 +1,5 @@
 """What the command line does. Each step imports its stage, so that bad input is reported before any loads."""
 
-import re
 import tempfile
 from argparse import Namespace
 from collections import Counter
@@ -11,7 +10,8 @@ from typing import TYPE_CHECKING
 
 from selftrain import project
 from selftrain.configs import expanded, read_runs, select
-from selftrain.errors import InputError
+from selftrain.errors import InputError, SelfTrainError
+from selftrain.manifest import files_in
 
 if TYPE_CHECKING:
     from selftrain.runner.workers import Workers
@@ -59,18 +59,19 @@ def build(args: Namespace) -> None:
 
 
 def verify(args: Namespace) -> None:
-    folder = Path(args.verify)
-    if not folder.is_dir() and not re.fullmatch(r"\w[\w.-]*/[\w.-]+(@.+)?", args.verify):
-        raise InputError(f"--verify {args.verify} is no folder, and no repo id of the form owner/name")
-
     from selftrain.verifier import verify
 
     with tempfile.TemporaryDirectory() as scratch, _workers(args) as workers:
-        if not folder.is_dir():
+        if (folder := Path(args.verify)).is_dir():
+            present = list(files_in(folder))
+        else:
             from selftrain.publisher import download
 
-            download(args.verify, folder := Path(scratch))
-        print(verify(folder, args.only, workers))
+            try:
+                present = download(args.verify, folder := Path(scratch))
+            except SelfTrainError as error:
+                raise type(error)(f"{args.verify} is no folder, and as a repo: {error}") from None
+        print(verify(folder, present, args.only, workers))
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -17,10 +17,15 @@ FORMAT_VERSION = 1
 RelativePath = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*(/\w[\w.-]*)*$")]
 
 
-class Manifest(BaseModel, frozen=True):
+class _Versions(BaseModel, frozen=True):
+    """What every format has."""
+
     format_version: int = FORMAT_VERSION
-    sampler_version: int
     package_version: str
+
+
+class Manifest(_Versions, frozen=True):
+    sampler_version: int
     repo_id: str | None  # the repo that the card names
     release: str  # the tag that names this data
     environment: dict[str, str]  # library versions and the BLAS kernel
@@ -29,14 +34,16 @@ class Manifest(BaseModel, frozen=True):
     @classmethod
     def read(cls, folder: Path) -> Self:
         try:
-            manifest = cls.model_validate_json((folder / NAME).read_bytes())
+            text = (folder / NAME).read_bytes()
+            made = _Versions.model_validate_json(text)
+            if made.format_version > FORMAT_VERSION:
+                raise InputError(f"{folder} has a newer format; install selftrain {made.package_version}")
+            return cls.model_validate_json(text)
         except (OSError, ValidationError) as error:
-            raise InputError(f"{folder} has no {NAME} that a selftrain build wrote") from error
-        if manifest.format_version > FORMAT_VERSION:
+            cause = error.strerror if isinstance(error, OSError) else error.errors()[0]["msg"]
             raise InputError(
-                f"{folder} has format {manifest.format_version}; install selftrain {manifest.package_version}"
-            )
-        return manifest
+                f"{folder / NAME} is not as a selftrain build wrote it ({cause}); name another folder"
+            ) from None
 
     def write(self, folder: Path) -> None:
         (folder / NAME).write_bytes(self.model_dump_json(indent=1).encode() + b"\n")
@@ -48,6 +55,12 @@ class Manifest(BaseModel, frozen=True):
             for name, expected in self.files.items()
             if not (folder / name).is_file() or sha256(folder / name) != expected
         ]
+
+
+def files_in(folder: Path) -> Iterator[str]:
+    """By their names in a manifest. A link counts as a file."""
+    paths = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
+    return (path.relative_to(folder).as_posix() for path in paths)
 
 
 def sha256(path: Path) -> str:

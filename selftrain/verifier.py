@@ -17,8 +17,8 @@ from selftrain.build import judged
 from selftrain.configs import Runs, read_runs, select
 from selftrain.errors import CheckError, InputError, listing
 from selftrain.generator import SAMPLER_VERSION
-from selftrain.generator.spectrum import Array, null_risk
-from selftrain.manifest import Manifest, sha256
+from selftrain.generator.spectrum import Array, null_risk, rounding_floor
+from selftrain.manifest import NAME, Manifest, sha256
 from selftrain.packager import card, release_tag
 from selftrain.packager.data import CSV_FILES, parquet_file
 from selftrain.runner import compute
@@ -31,9 +31,11 @@ RELATIVE = 1e-6
 # A value that is a small difference of large ones is also allowed a share of its run's largest risk.
 OF_RISK, OF_IGCV = 1e-9, 1e-6
 
+Scales = dict[str, tuple[float, float, float]]
 
-def verify(folder: Path, only: str | None, workers: Workers) -> str:
-    """What was verified, in words. Any fault is a CheckError."""
+
+def verify(folder: Path, present: list[str], only: list[str] | None, workers: Workers) -> str:
+    """What was verified, in words, given the names of all files `present`. Any fault is a CheckError."""
     manifest = Manifest.read(folder)
     if manifest.sampler_version != SAMPLER_VERSION:
         raise InputError(
@@ -45,11 +47,16 @@ def verify(folder: Path, only: str | None, workers: Workers) -> str:
         "the manifest is incomplete",
         [name for name in ("configs.json", "README.md") if name not in manifest.files],
     )
+    unlisted = sorted(name for name in {*present} - {*manifest.files, NAME} if "__pycache__/" not in name)
+    _require("files were added", [name for name in unlisted if name.startswith(("data/", "source/"))])
     runs = read_runs(folder / "configs.json")
     chosen = select(runs, only)
     published = _read_tables(folder, manifest)
     rebuilt, sections = judged({name: table for name, table in published.items() if name != "checks"}, runs)
     done = f"Verified {len(manifest.files)} hashes, every check, and {len(chosen):,} of {len(runs):,} runs"
+
+    if unlisted:
+        done = f"Not part of the dataset, and not checked:{listing(unlisted)}\n{done}"
 
     recomputed = assemble(chosen, compute(chosen, workers))
     scales = _scales(recomputed, chosen)
@@ -110,30 +117,28 @@ def _read_tables(folder: Path, manifest: Manifest) -> Tables:
     return tables
 
 
-def _scales(tables: Tables, runs: Runs) -> dict[str, tuple[float, float]]:
-    """By run: its largest risk, and the mean square of its labels."""
+def _scales(tables: Tables, runs: Runs) -> Scales:
+    """By run: its largest risk, the mean square of its labels, and the risk that counts as 0."""
     largest = tables["trajectories"].group_by("run_id").aggregate([("sim_risk", "max")]).to_pydict()
     return {
-        run_id: (risk, null_risk(runs[run_id]) + runs[run_id].sigma ** 2)
+        run_id: (risk, null_risk(runs[run_id]) + runs[run_id].sigma ** 2, rounding_floor(runs[run_id]))
         for run_id, risk in zip(largest["run_id"], largest["sim_risk_max"], strict=True)
     }
 
 
-def _slack(column: str, table: pa.Table, scales: dict[str, tuple[float, float]]) -> Array | float:
+def _slack(column: str, table: pa.Table, scales: Scales) -> Array | float:
     if not scales:
         return 0.0
-    risk, labels = np.array(list(scales.values()))[pc.index_in(table["run_id"], pa.array(list(scales)))].T
+    risk, labels, floor = np.array(list(scales.values()))[
+        pc.index_in(table["run_id"], pa.array(list(scales)))
+    ].T
     if column.startswith("sim_residual"):  # a ridgeless fit's residual is rounding error itself
         return np.asarray(OF_RISK * np.sqrt(risk + labels))
-    return np.asarray((OF_IGCV if column.startswith("igcv") else OF_RISK) * risk + 1e-20 * labels)
+    return np.asarray((OF_IGCV if column.startswith("igcv") else OF_RISK) * risk + floor)
 
 
 def _differences(
-    name: str,
-    ours: pa.Table,
-    theirs: pa.Table,
-    scales: dict[str, tuple[float, float]],
-    relative: float = RELATIVE,
+    name: str, ours: pa.Table, theirs: pa.Table, scales: Scales, relative: float = RELATIVE
 ) -> Iterator[str]:
     if ours.shape != theirs.shape or ours.schema != theirs.schema:
         yield f"{name}: expected {ours.shape} rows and columns of the documented types, found {theirs.shape}"

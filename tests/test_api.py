@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from cases import config, power_law, raw
+from scipy import stats
 
 import selftrain
 from selftrain.generator import SAMPLER_VERSION, engines
@@ -104,6 +105,19 @@ def test_best_rounds_are_flagged_when_cut_off_or_unresolved(fields, expected):
         if expected
         else not row["resolved"]
     )
+
+
+def test_theory_needs_no_engine():
+    huge = selftrain.predict_risk(raw(n=10**10, ridge=1e-12, igcv=True))
+    assert huge.theory_R == pytest.approx(selftrain.predict_risk(raw()).theory_R, rel=1e-7)
+    with pytest.raises(selftrain.InputError, match="GB"):
+        selftrain.predict_risk(raw(n=10**10, covariance=power_law()))
+
+
+def test_shares_have_exact_binomial_intervals():
+    row = selftrain.simulate(raw(n=20, igcv=True)).selection
+    exact = stats.binomtest(round(50 * row["share_exact"]), 50).proportion_ci()
+    assert (row["share_exact_low"], row["share_exact_high"]) == pytest.approx(exact)
 
 
 def test_requests_that_cannot_be_met_say_why():

@@ -58,8 +58,9 @@ BAD = [
     ({"rho": 1, "sigma": 0}, "ridge: a ridgeless run with p 100 and n 100 has no stable fit"),
     ({"p": 101}, "ridge: a ridgeless run with p 101 and n 100 has an infinite mean risk"),
     ({"n_fresh": 199, "pseudo_label_sigma": 1}, "ridge: a ridgeless run with p 200 and n_fresh 199"),
+    ({"spikes": [2]}, 'spikes: is not a field; did you mean "covariance.spikes"?'),
     ({"sweep": {"rho": 2}}, 'sweep: give "rho" a list'),
-    ({"experiment": "$x$"}, "experiment: use 1 to 200 letters"),
+    ({"experiment": "$x$"}, "experiment: use 1 to 200 ASCII"),
 ]
 
 
@@ -77,10 +78,12 @@ def test_one_run_shows_all_its_faults():
     assert len(str(caught.value).splitlines()) == 4
 
 
-@pytest.mark.parametrize("run_id", ["**bold**", "a|b", "$x$", "../up", "=1+1", "-1", "", "a\nb", "_x"])
+@pytest.mark.parametrize(
+    "run_id", ["**bold**", "a|b", "$x$", "../up", "=1+1", "-1", "", "a\nb", "_x", "日本語"]
+)
 def test_ids_that_would_not_stay_text_are_refused(build, run_id):
     status, said = build({run_id: raw()})
-    assert (status, "id: use 1 to 200 letters" in said) == (2, True)
+    assert (status, "id: use 1 to 200 ASCII" in said) == (2, True)
 
 
 @pytest.mark.parametrize(
@@ -90,10 +93,11 @@ def test_ids_that_would_not_stay_text_are_refused(build, run_id):
         ('{"a": {}, "a": {}}', 'run "a": this id is used twice'),
         ('{"a": {"n": 1, "n": 2}}', "n: is given twice"),
         ("[]", "holds no runs"),
+        (json.dumps(raw()), "keyed by run id"),
         ('{"a": 3}', "make it an object of fields"),
         ("[" * 10**5, "is not JSON"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_broken_files_name_the_cause(tmp_path, text, message):
     (tmp_path / "runs.json").write_text(text)
@@ -138,7 +142,9 @@ def test_the_expanded_catalogue_is_valid_input_for_the_same_runs(tmp_path):
     [
         (["--only", "nothing*"], "matches no run"),
         (["--configs", "absent.json"], "cannot read absent.json"),
+        (["--only", "logbook", "--only", "nothing"], '"nothing" matches no run'),
         (["--jobs", "0"], "--jobs"),
+        (["--scheduler", ""], "give --scheduler a value"),
         (["--dry-run"], "add --push"),
         (["--push", "--only", "u_shape*"], "--repo-id"),
         (["--push", "--configs", "mine.json"], "--repo-id"),

@@ -4,6 +4,7 @@ import runpy
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from cases import power_law, raw, spiked
 from sklearn.linear_model import Ridge, RidgeCV
@@ -102,14 +103,31 @@ def test_igcv_stands_with_constant_columns():
     np.testing.assert_allclose(self_train(X, y, batches).igcv, igcv_in_float64(X, y, batches, 0), rtol=1e-6)
 
 
-@pytest.mark.parametrize(("flaw", "ridge"), [("repeated", 0), ("repeated", 1e-8), ("centred", 0)])
+DEPENDENT = {
+    "repeated": lambda X: X[[0, *range(11)]],
+    "centred": lambda X: X - X.mean(axis=0),
+    "centred and rounded": lambda X: (X - X.mean(axis=0)).round(4),
+    "centred in two groups": lambda X: np.vstack([half - half.mean(axis=0) for half in np.split(X, 2)]),
+}
+
+
+@pytest.mark.parametrize(
+    ("flaw", "ridge"), [(flaw, ridge) for flaw in DEPENDENT for ridge in (0, 1e-8, 1e-3)]
+)
 def test_undefined_igcv_is_an_error_but_the_coefficients_stand(flaw, ridge):
     X, y, batches = data(12, 25)
-    X = X - X.mean(axis=0) if flaw == "centred" else X[[0, *range(11)]]
-    fit = self_train(X, y, batches, ridge)
+    fit = self_train(DEPENDENT[flaw](X), y, batches, ridge)
     assert np.isfinite(fit.coefs).all()
     with pytest.raises(InputError, match="undefined"):
         _ = fit.best_t
+
+
+def test_igcv_stands_for_centred_data_under_a_real_ridge():
+    X, y, batches = data(40, 100)
+    X -= X.mean(axis=0)
+    np.testing.assert_allclose(
+        self_train(X, y, batches, 0.5).igcv, igcv_in_float64(X, y, batches, 0.5), rtol=1e-6
+    )
 
 
 def test_rounds_that_change_nothing_are_never_chosen():
@@ -129,10 +147,15 @@ def test_units_do_not_matter(scale):
 
 def test_data_frames_are_aligned_by_column_name():
     X, y, batches = data(12, 25)
-    names = [f"x{i}" for i in range(25)]
+    names = [f"x{i}" for i in range(24)] + [0.5]
     frames = [pd.DataFrame(batch, columns=names)[names[::-1]] for batch in batches]
     fit = self_train(pd.DataFrame(X, columns=names), pd.DataFrame(y), frames)
     np.testing.assert_array_equal(fit.coefs, self_train(X, y, batches).coefs)
+    arrow = [
+        pa.table({str(name): frame[name] for name in frame})
+        for frame in [pd.DataFrame(X, columns=names), *frames]
+    ]
+    np.testing.assert_array_equal(self_train(arrow[0], y, arrow[1:]).coefs, fit.coefs)
     assert fit.to_pandas().igcv.idxmin() == fit.best_t
     with pytest.raises(InputError, match="x3"):
         self_train(pd.DataFrame(X, columns=names), y, [frames[0].drop(columns="x3")])
@@ -152,6 +175,9 @@ def test_data_frames_are_aligned_by_column_name():
         ({"unlabeled": [np.empty((0, 3))]}, "empty"),
         ({"unlabeled": [np.full((2, 3), np.inf)]}, "inf"),
         ({"label_noise": []}, r"label_noise\[0\]"),
+        ({"label_noise": [[0, 0, 0]] * 2}, r"label_noise\[1\]"),
+        ({"unlabeled": iter([])}, "already used"),
+        ({"X": pd.DataFrame(np.eye(3))[::-1], "y": pd.Series([1, 2, 3])}, "different orders"),
         ({"ridge": -1}, "ridge"),
     ],
 )

@@ -49,7 +49,7 @@ def test_push_over_the_earlier_release_then_load_verify_and_run_the_card(
 
 @pytest.mark.usefixtures("hub")
 def test_the_card_of_a_custom_build_runs_in_its_folder(build, tmp_path, monkeypatch):
-    assert build({"größe_1.5": raw(n=20, igcv=True, ridge=0.1, trials=2)})[0] == 0
+    assert build({"my-run_1.5": raw(n=20, igcv=True, ridge=0.1, trials=2)})[0] == 0
     assert project.OFFICIAL_REPO not in (tmp_path / "out/README.md").read_text("utf-8")
     assert run_code_blocks(tmp_path / "out", monkeypatch) == 4
 

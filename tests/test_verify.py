@@ -106,6 +106,14 @@ def test_an_altered_csv_or_card_is_caught_too(cli, out, name, old, new):
     assert cli("--verify", out)[0] == 1
 
 
+def test_added_files_are_named_and_added_code_fails(cli, out):
+    (out / "notes.txt").touch()
+    status, said = cli("--verify", out)
+    assert (status, "notes.txt" in said) == (0, True)
+    (out / "source/selftrain/extra.py").touch()
+    assert cli("--verify", out)[0] == 1
+
+
 def test_the_datasets_code_is_never_run(cli, out):
     (out / "source/selftrain/__init__.py").write_text("open('ran', 'w')")
     rehash(out)
@@ -129,6 +137,7 @@ def test_a_logbook_reports_its_worst_deviation(build, tmp_path):
     (tmp_path / "theirs.csv").write_text("run_id,t,theory_R,note\na,0,1.074,x\na,1,0.9,y\nother,0,1,z\n")
     status, said = build({"a": raw()}, "--logbook", "theirs.csv")
     assert status == 0
+    assert "Columns not compared: note" in said
     assert "2 rows of the logbook match this build, and 1 do not" in said
     assert 'deviations:\n  theory_R: 0.205 at run "a", round 1 (theirs 0.9' in said
 

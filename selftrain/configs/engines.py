@@ -89,6 +89,12 @@ def _judge(config: "Config", engine: str) -> Cost | str:
     return Cost(verdict.seconds, memory)
 
 
+def require_room_for_theory(config: "Config") -> None:
+    distinct = config.p if config.spikes is None else len(config.spikes)
+    if 64 * (distinct + (config.T + 1) * len(config.signal)) > MAX_BYTES:
+        raise ValueError(f"the theory would need over {MAX_BYTES / 1e9:.0f} GB; lower p, or T")
+
+
 def cost(config: "Config") -> Cost:
     """The cost of a validated config on its own engine."""
     verdict = _judge(config, config.engine)

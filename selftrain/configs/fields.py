@@ -19,8 +19,8 @@ def _whole(value: object) -> object:
 
 def check_name(name: str) -> str:
     """Names go into Markdown, figures, CSV cells and globs, so they hold nothing that those act on."""
-    if not re.fullmatch(r"[^\W_][\w.+-]{0,199}", name):
-        raise ValueError("use 1 to 200 letters, digits and _ . + -, starting with a letter or a digit")
+    if not re.fullmatch(r"[^\W_][\w.+-]{0,199}", name, re.ASCII):
+        raise ValueError("use 1 to 200 ASCII letters, digits and _ . + -, starting with a letter or a digit")
     return name
 
 

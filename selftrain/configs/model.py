@@ -149,7 +149,11 @@ class Config(Strict):
     def _can_sample(cls, engine: str, info: ValidationInfo) -> str:
         earlier = set(cls.model_fields) - {"engine", "experiment"}
         if earlier <= set(info.data) and info.data["p"]:
-            return engines.resolve(cls.model_construct(**info.data), engine)
+            config = cls.model_construct(**info.data)
+            if info.context == "theory":
+                engines.require_room_for_theory(config)
+            else:
+                return engines.resolve(config, engine)
         return engine
 
     @model_validator(mode="after")
@@ -158,13 +162,17 @@ class Config(Strict):
         return self
 
 
-def parse_config(config: Config | Mapping[str, object]) -> Config:
-    """The typed form of one run's config, or an InputError that lists all its faults."""
+def parse_config(
+    config: Config | Mapping[str, object], purpose: Literal["simulation", "theory"] = "simulation"
+) -> Config:
+    """One run's typed config, or an InputError that lists all its faults. Theory needs no engine."""
     try:
-        return Config.model_validate(config.model_dump() if isinstance(config, Config) else config)
+        return Config.model_validate(
+            config.model_dump() if isinstance(config, Config) else config, context=purpose
+        )
     except ValidationError as error:
         raise InputError("the config cannot be run:" + listing(explain(error))) from None
 
 
 def explain(error: ValidationError) -> list[str]:
-    return messages.explain(error, fields=[*Config.model_fields, "sweep"])
+    return messages.explain(error, fields=[*Config.model_fields, "sweep", *messages.DOTTED])

@@ -17,6 +17,7 @@ Runs = dict[str, Config]
 
 MAX_RUNS = 100_000
 MAX_ROWS = 5_000_000  # rounds over all runs, counting each trial of an iGCV run, as those are all published
+MAX_TRACKED = 10**8  # the mean of each signal coordinate in each round is held until the tables are made
 
 
 class _Object(dict[str, Any]):
@@ -37,16 +38,20 @@ def read_runs(path: Path) -> Runs:
     rows = sum((run.T + 1) * (run.trials if run.igcv else 1) for run in runs.values())
     if rows > MAX_ROWS:
         problems.append(f"{rows:,} rows are past the limit of {MAX_ROWS:,}; lower T, or trials of iGCV runs")
+    if sum((run.T + 1) * len(run.signal) for run in runs.values() if run.engine != "spiked") > MAX_TRACKED:
+        problems.append(f"rounds times signal coordinates pass {MAX_TRACKED:,}; build fewer runs at a time")
     if problems:
         raise InputError(f"{path} cannot be built:{listing(problems, most=200)}")
     return runs
 
 
-def select(runs: Runs, glob: str | None) -> Runs:
-    chosen = {run_id: run for run_id, run in runs.items() if glob is None or fnmatchcase(run_id, glob)}
-    if not chosen:
-        raise InputError(f'--only "{glob}" matches no run; use * and ? to match ids:{listing(list(runs), 8)}')
-    return chosen
+def select(runs: Runs, globs: list[str] | None) -> Runs:
+    chosen = set[str]()
+    for glob in globs or ["*"]:
+        if not (matched := {run_id for run_id in runs if fnmatchcase(run_id, glob)}):
+            raise InputError(f'--only "{glob}" matches no run; use * and ? to match:{listing(list(runs), 8)}')
+        chosen |= matched
+    return {run_id: run for run_id, run in runs.items() if run_id in chosen}
 
 
 def expanded(runs: Runs) -> dict[str, dict[str, Any]]:
@@ -66,7 +71,7 @@ def _load(path: Path) -> _Object:
         ) from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not JSON in UTF-8 ({error}); save it as such") from None
-    if not isinstance(entries, _Object) or not entries:
+    if not isinstance(entries, _Object) or not entries or {"covariance", "signal"} <= entries.keys():
         raise InputError(f'{path} holds no runs; make it an object keyed by run id: {{"my_run": {{...}}}}')
     return entries
 

@@ -48,10 +48,15 @@ class Section(NamedTuple):
 
 
 def sections(runs: list[Run]) -> list[Section]:
-    found = []
-    for module in pkgutil.iter_modules(__path__):
-        if not module.ispkg:
-            experiment = import_module(f"{__name__}.{module.name}").EXPERIMENT
-            with suppress(NoRuns):
-                found.append(Section(module.name, experiment, experiment.select(Group(runs))))
-    return sorted(found, key=lambda section: section.experiment.order)
+    names = (module.name for module in pkgutil.iter_modules(__path__) if not module.ispkg)
+    experiments = {name: import_module(f"{__name__}.{name}").EXPERIMENT for name in names}
+    found, picked = [], set[str]()
+
+    def left_over(runs: Group) -> Group:
+        return runs.where(lambda run: run.run_id not in picked)
+
+    for name, experiment in sorted(experiments.items(), key=lambda item: item[1].order):
+        with suppress(NoRuns):
+            found.append(Section(name, experiment, (experiment.select or left_over)(Group(runs))))
+            picked.update(run.run_id for run in found[-1].runs)
+    return found

@@ -3,19 +3,9 @@
 from matplotlib.figure import Figure
 
 from selftrain.experiments.kit import PAPER, Claim, Experiment, Measured
-from selftrain.experiments.kit.drawing import (
-    draw_risks,
-    log_axes,
-    panels,
-)
+from selftrain.experiments.kit.drawing import draw_risks, log_axes, panels
 from selftrain.experiments.kit.group import Group
-from selftrain.experiments.kit.measures import (
-    exact_mean,
-    is_u_shaped,
-    rises,
-    risk_at,
-    series,
-)
+from selftrain.experiments.kit.measures import exact_mean, is_u_shaped, rises, risk_at, series
 
 
 def figure(runs: Group, figure: Figure) -> None:
@@ -26,9 +16,11 @@ def figure(runs: Group, figure: Figure) -> None:
 
 def finding(runs: Group) -> str:
     return (
-        f"At {runs.setting()} and s = {series(run.spike for run in runs)}, the best risk is "
-        f"{series(f'{run.best_risk:.2f}' for run in runs)}. The curve is U-shaped for "
-        f"s = {series(run.spike for run in runs if is_u_shaped(run)) or 'none of these'}."
+        f"At {runs.setting(but='spikes')} and s = {series(run.spike for run in runs)}, "
+        f"the least risk is {series(f'{run.best_risk:.2f}' for run in runs)}. The curve is U-shaped for "
+        f"s = {series(run.spike for run in runs if is_u_shaped(run)) or 'none of these'}. As β is fixed, "
+        "a larger s is also more signal: predicting zero has a risk of "
+        f"{series(run.null_risk for run in runs)}."
     )
 
 
@@ -36,8 +28,8 @@ def monotone(runs: Group) -> Measured:
     run = runs.where(spike=1)[0]
     steps = rises(run.curve.sim_risk, run.curve.sim_se, run.trials)
     return Measured(
-        f"{risk_at(run, 0)} → {risk_at(run, run.T)}, with {(steps < 0).sum()} falls and {(steps > 0).sum()} "
-        f"rises beyond error in {run.T} steps",
+        f"{risk_at(run, 0)} → {run.curve.sim_risk[-1]:.4f}, with {(steps < 0).sum()} falls and "
+        f"{(steps > 0).sum()} rises beyond error in {run.T} steps",
         [steps.min() * steps.max() >= 0],
     )
 
@@ -50,6 +42,10 @@ EXPERIMENT = Experiment(
     figure=figure,
     claims=[
         Claim("With s = 1, risk is monotone in t", f"{PAPER}, Theorem 3.2", monotone),
-        Claim("Isotropic: E R = r²(1 − ρ^−(t+1)) + σ²ρ^−t n/(p − n − 1)", "Wishart moments", exact_mean),
+        Claim(
+            "Isotropic: E R = r²(1 − ρ^−(t+1)) + σ²ρ^−t n/(p − n − 1)",
+            "ours, from Wishart moments",
+            exact_mean,
+        ),
     ],
 )

@@ -5,16 +5,10 @@ from matplotlib.colors import SymLogNorm
 from matplotlib.figure import Figure
 
 from selftrain.experiments.kit import EARLIER_CARD, Claim, Experiment, Measured
-from selftrain.experiments.kit.drawing import (
-    COLOURS,
-)
+from selftrain.experiments.kit.drawing import COLOURS
 from selftrain.experiments.kit.group import Group, shown
-from selftrain.experiments.kit.measures import (
-    is_u_shaped,
-    rises,
-    risk_at,
-    series,
-)
+from selftrain.experiments.kit.measures import is_u_shaped, rises, risk_at, series
+from selftrain.tables.view import Run
 
 
 def select(runs: Group) -> Group:
@@ -49,8 +43,8 @@ def figure(runs: Group, figure: Figure) -> None:
             for run in cells:
                 x, y = spikes.index(run.spike), rhos.index(run.rho)
                 values[y, x] = getattr(run, column) if run.t_star_true else np.nan
-                if column == "t_star_true" and (run.at_horizon or not run.resolved):
-                    ax.plot(x, y, "x" if run.at_horizon else ".", color=COLOURS[1], markersize=6, mew=1.2)
+                if column == "t_star_true" and (_bottomless(run) or not run.resolved):
+                    ax.plot(x, y, "x" if _bottomless(run) else ".", color=COLOURS[1], markersize=6, mew=1.2)
             image = ax.imshow(values, origin="lower", aspect="auto", **colours)
             ax.set(title=f"σ = {shown(sigma)}", xlabel="spike s", ylabel="ρ", facecolor="0.88")
             ax.set_xticks(
@@ -64,19 +58,27 @@ def figure(runs: Group, figure: Figure) -> None:
             ax.grid(False)
             ax.label_outer()
         figure.colorbar(image, ax=axes, label=label, ticks=ticks, format="%g")
-    figure.suptitle("Light grey: round 0 is best.   × the minimum is the last round.   • it is not resolved.")
+    figure.suptitle("Light grey: round 0 is best.   × no minimum was reached.   • it is not resolved.")
+
+
+def _bottomless(run: Run) -> bool:
+    """Whether the least risk simulated is no minimum. At s = 1, a risk that falls does so for ever."""
+    return bool(run.at_horizon or (run.spike == 1 and run.t_star_true))
 
 
 def finding(runs: Group) -> str:
-    helped = [np.mean([run.t_star_true > 0 for run in cells]) for cells in runs.by("sigma").values()]
-    cut = [run for run in runs if run.at_horizon]
-    flagged = ", all at s = 1, where the risk has no minimum" * ({run.spike for run in cut} == {1})
-    return (
-        f"Over {len(runs):,} runs, some later round beats round 0 in "
-        f"{series(f'{part:.0%}' for part in helped)} of the (s, ρ) grid at σ = {series(runs.by('sigma'))}. "
-        f"The minimum is only the last round in {len(cut)} runs{flagged}; "
-        f"{sum(not run.resolved for run in runs)} minima are too flat for the trials to resolve."
+    spiked = runs.where(lambda run: run.spike != 1)
+    helped = [np.mean([run.t_star_true > 0 for run in cells]) for cells in spiked.by("sigma").values()]
+    text = (
+        f"At {runs.setting()}, a later round beats round 0 in {series(f'{part:.0%}' for part in helped)} of "
+        f"the (s, ρ) grid at σ = {series(spiked.by('sigma'))}. Of these {len(spiked):,} runs, "
+        f"{sum(run.at_horizon for run in spiked)} end before their minimum, and in "
+        f"{sum(not run.resolved for run in spiked)} it is too flat to resolve."
     )
+    if flat := [run for run in runs if run.spike == 1]:
+        text += f" The {len(flat)} more at s = 1 have no U: in {sum(map(_bottomless, flat))} the risk only "
+        text += "falls towards that of predicting zero."
+    return text
 
 
 def always_a_u(runs: Group) -> Measured:
@@ -96,9 +98,11 @@ def always_a_u(runs: Group) -> Measured:
 
 def variance_decays(runs: Group) -> Measured:
     rising = [(rises(run.curve.sim_V, run.curve.sim_V_se, run.trials) > 0).any() for run in runs]
-    in_theory = sum((np.diff(run.curve.theory_V) > 0).any() for run in runs)
-    text = f"of {len(runs):,} runs, V rises for a while in {in_theory} by the closed form"
-    return Measured(f"{text}, and beyond its error in {sum(rising)} simulated", np.logical_not(rising))
+    in_theory = [(np.diff(run.curve.theory_V) > 0).any() for run in runs]
+    text = f"of {len(runs):,} runs, V rises for a while in {sum(in_theory)} by the closed form"
+    return Measured(
+        f"{text}, and beyond its error in {sum(rising)} simulated", ~np.logical_or(rising, in_theory)
+    )
 
 
 EXPERIMENT = Experiment(

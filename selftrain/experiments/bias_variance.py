@@ -4,16 +4,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from selftrain.experiments.kit import PAPER, Claim, Experiment, Measured
-from selftrain.experiments.kit.drawing import (
-    draw,
-    draw_risk,
-    panels,
-)
+from selftrain.experiments.kit.drawing import draw, draw_risk, panels
 from selftrain.experiments.kit.group import Group, shown
-from selftrain.experiments.kit.measures import (
-    interval,
-    rises,
-)
+from selftrain.experiments.kit.measures import interval, rises
 
 
 def figure(runs: Group, figure: Figure) -> None:

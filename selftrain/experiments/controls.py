@@ -7,19 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from selftrain.experiments.kit import Claim, Experiment, Measured
-from selftrain.experiments.kit.drawing import (
-    by_round,
-    draw,
-    draw_risk,
-    log_axes,
-)
-from selftrain.experiments.kit.group import Group, NoRuns
-from selftrain.experiments.kit.measures import (
-    exact_mean,
-    interval,
-    risk_at,
-    series,
-)
+from selftrain.experiments.kit.drawing import by_round, draw, draw_risk, log_axes
+from selftrain.experiments.kit.group import SYMBOLS, Group, NoRuns, shown
+from selftrain.experiments.kit.measures import exact_mean, interval, risk_at, series
 from selftrain.tables.view import Run
 from selftrain.validator import logbook
 
@@ -28,10 +18,6 @@ Control = tuple[Group, str]  # its runs, and what they show
 
 def _later_change(run: Run, start: int) -> str:
     return f"{np.ptp(run.curve.sim_risk[start:]):.0e}".replace("0e+00", "0")
-
-
-def _first_to_last(run: Run) -> str:
-    return f"the risk goes from {risk_at(run, 0)} to {risk_at(run, run.T)} by round {run.T}"
 
 
 def reused(runs: Group) -> Control:
@@ -45,13 +31,20 @@ def tall(runs: Group) -> Control:
 
 
 def collapse(runs: Group) -> Control:
-    run = runs.where(lambda run: run.pseudo_label_sigma and run.T)[0]
-    return Group([run]), f"this is the setting of model collapse, and {_first_to_last(run)}"
+    noisy = runs.where(lambda run: run.pseudo_label_sigma and run.T)[0]
+    pair = Group([noisy, *runs]).along("pseudo_label_sigma", most=2)
+    t = min(max(pair[0].t_star_true, 1), *(run.T for run in pair))
+    risks = series(f"{risk_at(run, t)} with a later σ of {shown(run.pseudo_label_sigma)}" for run in pair)
+    return (
+        pair,
+        f"in this setting of model collapse, the risk goes from {risk_at(noisy, 0)} to {risks}, at t = {t}",
+    )
 
 
 def no_signal(runs: Group) -> Control:
     run = runs.plain().where(null_risk=0)[0]
-    return Group([run]), f"there is nothing to forget, and {_first_to_last(run)}"
+    last = f"{risk_at(run, run.T)} by round {run.T}"
+    return Group([run]), f"with nothing to forget, the risk goes from {risk_at(run, 0)} to {last}"
 
 
 def more_rows(runs: Group) -> Control:
@@ -110,11 +103,19 @@ def figure(runs: Group, figure: Figure) -> None:
             log_axes(ax, "y")
             ax.legend()
         else:
+            varied = "n_fresh" if CONTROLS[title] is more_rows else "pseudo_label_sigma"
             for i, run in enumerate(group):
-                draw_risk(ax, i, run, f"{run.n_fresh:,}" if len(group) > 1 else None, "equivalent_R")
-            ax.set_ylim(0, ax.get_ylim()[1] * (1.45 if len(group) > 1 else 1.1))  # room for the legend
-            if len(group) > 1:
-                ax.legend(loc="upper center", ncols=2, columnspacing=0.5, handletextpad=0)
+                draw_risk(ax, i, run, shown(getattr(run, varied)), "equivalent_R")
+            last = min(run.T for run in group)
+            ax.set_xlim(-0.04 * last - 0.1, 1.04 * last + 0.1)
+            if len(group) == 1:
+                ax.set_ylim(0, 1.1 * ax.get_ylim()[1])
+            else:
+                log_axes(ax, "y")
+                ax.set_ylim(top=6 * ax.get_ylim()[1])  # room for the legend
+                ax.legend(
+                    title=SYMBOLS[varied], loc="upper center", ncols=2, columnspacing=0.5, handletextpad=0
+                )
 
 
 def finding(runs: Group) -> str:
@@ -145,7 +146,7 @@ EXPERIMENT = Experiment(
         ),
         Claim(
             "p < n − 1: E R = σ²p/(n − p − 1) in every round",
-            "Wishart moments",
+            "ours, from Wishart moments",
             lambda runs: exact_mean(tall(runs)[0]),
         ),
     ],

@@ -2,20 +2,12 @@
 
 from typing import Any
 
-import numpy as np
 from matplotlib.figure import Figure
 
 from selftrain.experiments.kit import Experiment
-from selftrain.experiments.kit.drawing import (
-    by_round,
-    draw,
-    panels,
-)
+from selftrain.experiments.kit.drawing import by_round, draw, panels
 from selftrain.experiments.kit.group import Group
-from selftrain.experiments.kit.measures import (
-    interval,
-    series,
-)
+from selftrain.experiments.kit.measures import interval, series
 from selftrain.tables.view import Run
 
 NAMES = {"gaussian": "Gaussian", "rademacher": "Rademacher", "student_t": "Student t"}
@@ -46,12 +38,12 @@ def figure(runs: Group, figure: Figure) -> None:
 
 
 def finding(runs: Group) -> str:
-    words = []
-    for name, group in runs.by("covariates").items():
-        gap, se = np.hstack([excess(run) for run in group])
-        worst = np.abs(gap).argmax()
-        words.append(f"({interval(gap[worst], se[worst])})% for {NAMES[name]} rows")
-    return f"At {runs.setting()}, the largest gap to the Gaussian theory in any round is {series(words)}."
+    lines = []
+    for family in families(runs):
+        t = min(run.t_star_theory for run in family)
+        gaps = [f"{interval(*(part[t] for part in excess(run)))} ({NAMES[run.covariates]})" for run in family]
+        lines.append(f"- At {family.setting(but='covariates')}, t = {t}: {series(gaps)}.")
+    return "\n".join(["Simulated risk above the Gaussian theory at its best round, in percent:", "", *lines])
 
 
 EXPERIMENT = Experiment(

@@ -4,15 +4,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from selftrain.experiments.kit import Experiment
-from selftrain.experiments.kit.drawing import (
-    draw,
-    log_axes,
-    panels,
-)
+from selftrain.experiments.kit.drawing import draw, log_axes, panels
 from selftrain.experiments.kit.group import Group
-from selftrain.experiments.kit.measures import (
-    risk_at,
-)
+from selftrain.experiments.kit.measures import risk_at
 
 
 def families(runs: Group) -> list[Group]:
@@ -50,16 +44,13 @@ def figure(runs: Group, figure: Figure) -> None:
 
 
 def finding(runs: Group) -> str:
-    sentences = []
-    for family in families(runs):
-        peak = max(family.where(lambda run: run.rho > 1), key=lambda run: run.curve.sim_risk[0])
-        sentences.append(
-            f"At {Group([peak]).setting()}, the peak above ρ = 1 goes from {risk_at(peak, 0)} to "
-            f"{risk_at(peak, peak.T)} by round {peak.T}."
-        )
-    if tall := [np.ptp(run.curve.sim_risk) for run in runs if run.rho < 1 and not run.ridge]:
-        sentences.append(f"Below ρ = 1 the largest change over the rounds is {max(tall):.1g}.")
-    return " ".join(sentences)
+    nearest = [family.where(lambda run: run.rho > 1)[0] for family in families(runs)]
+    lines = [
+        f"- At {Group([run]).setting()}: from {risk_at(run, 0)} to {risk_at(run, run.T)} by round {run.T}."
+        for run in nearest
+    ]
+    start = "With no ridge, rounds change nothing below ρ = 1. At the point nearest above it, the risk goes:"
+    return "\n".join([start, "", *lines])
 
 
 EXPERIMENT = Experiment(

@@ -1,22 +1,15 @@
 """The gap between simulation and theory at round 0, as n grows."""
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from selftrain.experiments.kit import Experiment
-from selftrain.experiments.kit.drawing import (
-    COLOURS,
-    draw,
-    log_axes,
-    panels,
-)
+from selftrain.experiments.kit.drawing import COLOURS, draw, log_axes, panels
 from selftrain.experiments.kit.group import Group
-from selftrain.experiments.kit.measures import (
-    Z,
-    interval,
-)
+from selftrain.experiments.kit.measures import Z, interval
 
 
 def families(runs: Group) -> list[Group]:
@@ -67,19 +60,23 @@ def figure(runs: Group, figure: Figure) -> None:
 
 
 def finding(runs: Group) -> str:
-    sentences = []
+    lines = []
     for family in families(runs):
-        n, gap, _, clear = gaps(family)
-        theory = {"closed_form": "closed form", "equivalent": "deterministic equivalent"}[
-            family[0].curve.theory_source[0]
-        ]
-        start = f"At {family.setting()}, the gap to the {theory} exceeds three standard errors"
-        start += f" at {clear.sum()} of {len(n)} sizes"
+        n, _, _, clear = gaps(family)
+        theory = (
+            "closed form" if family[0].curve.theory_source[0] == "closed_form" else "deterministic equivalent"
+        )
+        line = f"- At {family.setting()}, the trials resolve round 0's gap to the {theory}"
+        line += f" for n from {n[clear].min():,.0f} to {n[clear].max():,.0f}" if clear.any() else " at no n"
         if fit := fitted(family):
-            start += f"; there it is about {np.median((n * gap)[clear]):.1f}/n"
-            start += f", with a fitted exponent of {interval(fit[0][0], fit[1])}"
-        sentences.append(f"{start}.")
-    return " ".join(sentences)
+            resolved = list(compress(family, clear))
+            rounds = min(run.T for run in resolved) + 1
+            scaled = [run.n * (run.curve.sim_risk - run.curve.theory_R)[:rounds] for run in resolved]
+            low, high = np.sort(np.median(scaled, axis=0))[[0, -1]]
+            line += f", where it goes as n to the power {interval(fit[0][0], fit[1])}"
+            line += f". Over rounds 0 to {rounds - 1} it is between {low:.1f}/n and {high:.1f}/n"
+        lines.append(f"{line}.")
+    return "\n".join(lines)
 
 
 EXPERIMENT = Experiment(

@@ -1,21 +1,12 @@
 """Iterated GCV against the true risk, for one spike."""
 
+import numpy as np
 from matplotlib.figure import Figure
 
-from selftrain.experiments.kit import EARLIER_CARD, PAPER, Claim, Experiment, Measured
-from selftrain.experiments.kit.drawing import (
-    draw_igcv,
-    panels,
-)
+from selftrain.experiments.kit import DERIVED, EARLIER_CARD, Claim, Experiment, Measured
+from selftrain.experiments.kit.drawing import draw_igcv, panels
 from selftrain.experiments.kit.group import Group, shown
-from selftrain.experiments.kit.measures import (
-    band,
-    best_rounds,
-    interval,
-    mean_and_se,
-    series,
-    share,
-)
+from selftrain.experiments.kit.measures import agreement, best_rounds, interval, mean_and_se, series, share
 
 
 def figure(runs: Group, figure: Figure) -> None:
@@ -28,32 +19,28 @@ def figure(runs: Group, figure: Figure) -> None:
 
 
 def finding(runs: Group) -> str:
+    risks = [run.by_trial("risk") for run in runs]
+    fixed = [risk[run.t_star_theory] - risk.min(axis=0) for run, risk in zip(runs, risks, strict=True)]
     return (
         f"At ρ = {series(run.rho for run in runs)}, iGCV picks a trial's own best round in "
-        f"{series(share(run.share_exact, run.trials) for run in runs)} of trials. Its mean regret is "
-        f"{series(interval(run.regret, run.regret_se) for run in runs)}, on a best risk of "
-        f"{series(f'{run.best_risk:.2f}' for run in runs)}."
+        f"{series(share(run, 'share_exact') for run in runs)} of trials. Its regret, the mean risk above "
+        f"that round's, is {series(interval(run.regret, run.regret_se) for run in runs)}, on a best risk of "
+        f"{series(f'{run.best_risk:.2f}' for run in runs)}. Always stopping at the theory's best round, "
+        f"which needs Σ, β and σ, has a regret of {series(interval(*mean_and_se(loss)) for loss in fixed)}."
     )
 
 
 def within_one(runs: Group) -> Measured:
-    words = [
-        f"{share(run.share_within_1, run.trials)} of {run.trials:,} at ρ = {shown(run.rho)}" for run in runs
-    ]
+    words = [f"{share(run, 'share_within_1')} of {run.trials:,} at ρ = {shown(run.rho)}" for run in runs]
     return Measured("; ".join(words), [run.share_within_1 == 1 for run in runs])
 
 
 def unbiased(runs: Group) -> Measured:
-    errors = [
-        (e, run.trials) for run in runs for e in run.by_trial("igcv") - run.sigma**2 - run.by_trial("risk")
-    ]
-    gaps = [(*mean_and_se(error), trials) for error, trials in errors]
-    gap, se, _ = max(gaps, key=lambda found: abs(found[0]) / found[1])
-    return Measured(
-        f"iGCV − σ² − risk is {interval(gap, se)} in the worst of {len(gaps)} rounds, "
-        f"{abs(gap) / se:.1f} s.e. from 0",
-        [abs(gap) <= band(len(gaps), trials) * se for gap, se, trials in gaps],
-    )
+    targets = [(run.by_trial("igcv"), run.by_trial("risk") + run.sigma**2) for run in runs]
+    errors = [error for igcv, target in targets for error in (igcv - target) / target.mean(axis=1)[:, None]]
+    gap, se = np.array(list(map(mean_and_se, errors))).T
+    text, held = agreement(gap, se, min(run.trials for run in runs), margin=0.1)
+    return Measured(f"its bias by run and round is {text}", held)
 
 
 EXPERIMENT = Experiment(
@@ -63,7 +50,7 @@ EXPERIMENT = Experiment(
     finding=finding,
     figure=figure,
     claims=[
-        Claim("iGCV estimates risk + σ² in every round", f"{PAPER}, eqs. 11–12", unbiased),
+        Claim("iGCV estimates risk + σ² in every round", f"{DERIVED} eqs. 11–12", unbiased),
         Claim(
             "At s = 25 and ρ = 1.5, 2, 2.5 iGCV picks round 5, 2, 1",
             EARLIER_CARD,

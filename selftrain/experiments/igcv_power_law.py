@@ -3,15 +3,9 @@
 from matplotlib.figure import Figure
 
 from selftrain.experiments.kit import Experiment
-from selftrain.experiments.kit.drawing import (
-    draw_igcv,
-    panels,
-)
+from selftrain.experiments.kit.drawing import draw_igcv, panels
 from selftrain.experiments.kit.group import Group
-from selftrain.experiments.kit.measures import (
-    interval,
-    share,
-)
+from selftrain.experiments.kit.measures import best, interval, share
 
 
 def figure(runs: Group, figure: Figure) -> None:
@@ -23,8 +17,8 @@ def figure(runs: Group, figure: Figure) -> None:
 def finding(runs: Group) -> str:
     run = runs[0]
     return (
-        f"The mean risk is least at round {run.t_star_true}, and mean iGCV at round {run.t_star_igcv}. "
-        f"Single trials stop within one round of their best in {share(run.share_within_1, run.trials)} "
+        f"The mean risk is least at round {best(run)}, and mean iGCV at round {run.t_star_igcv}. "
+        f"Single trials stop within one round of their best in {share(run, 'share_within_1')} "
         "of cases, "
         f"with a regret of {interval(run.regret, run.regret_se)} on a best risk of {run.best_risk:.2f}."
     )

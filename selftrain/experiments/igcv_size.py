@@ -4,19 +4,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from selftrain.experiments.kit import Experiment
-from selftrain.experiments.kit.drawing import (
-    COLOURS,
-    by_round,
-    draw,
-    log_axes,
-    panels,
-)
+from selftrain.experiments.kit.drawing import COLOURS, by_round, draw, log_axes, panels
 from selftrain.experiments.kit.group import Group
-from selftrain.experiments.kit.measures import (
-    Z,
-    interval,
-    share,
-)
+from selftrain.experiments.kit.measures import Z, interval, share
 from selftrain.generator.training import best_round
 
 
@@ -46,7 +36,7 @@ def figure(runs: Group, figure: Figure) -> None:
 
 def finding(runs: Group) -> str:
     return " ".join(
-        f"At n = {run.n:,}, iGCV picks a trial's best round in {share(run.share_exact, run.trials)} of "
+        f"At n = {run.n:,}, iGCV picks a trial's best round in {share(run, 'share_exact')} of "
         f"trials, with a regret of {interval(run.regret, run.regret_se)}."
         for run in runs[:: len(runs) - 1 or 1]
     )

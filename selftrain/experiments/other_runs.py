@@ -1,17 +1,11 @@
-"""Runs that belong to no experiment."""
+"""Runs that no experiment shows."""
 
 from matplotlib.figure import Figure
 
 from selftrain.experiments.kit import Experiment
-from selftrain.experiments.kit.drawing import (
-    COLOURS,
-    draw_risk,
-    panels,
-)
+from selftrain.experiments.kit.drawing import COLOURS, draw_risk, panels
 from selftrain.experiments.kit.group import Group
-from selftrain.experiments.kit.measures import (
-    course,
-)
+from selftrain.experiments.kit.measures import course
 
 MOST = len(COLOURS)
 
@@ -28,6 +22,4 @@ def finding(runs: Group) -> str:
     return "\n".join(lines + [f"- and {len(runs) - MOST:,} more"] * (len(runs) > MOST))
 
 
-EXPERIMENT = Experiment(
-    "Other runs", order=1000, select=lambda runs: runs.where(experiment=None), finding=finding, figure=figure
-)
+EXPERIMENT = Experiment("Other runs", order=1000, select=None, finding=finding, figure=figure)

@@ -1,21 +1,12 @@
 """Risk by round for a power-law spectrum, where only the deterministic equivalent applies."""
 
+import numpy as np
 from matplotlib.figure import Figure
 
-from selftrain.experiments.kit import PAPER, Claim, Experiment, Measured
-from selftrain.experiments.kit.drawing import (
-    draw_risks,
-    log_axes,
-    panels,
-)
+from selftrain.experiments.kit import DERIVED, PAPER, Claim, Experiment, Measured
+from selftrain.experiments.kit.drawing import draw_risks, log_axes, panels
 from selftrain.experiments.kit.group import Group
-from selftrain.experiments.kit.measures import (
-    band,
-    risk_at,
-    series,
-    u_shapes,
-    worst_gap,
-)
+from selftrain.experiments.kit.measures import agreement, best, series, u_shapes
 
 
 def figure(runs: Group, figure: Figure) -> None:
@@ -26,22 +17,20 @@ def figure(runs: Group, figure: Figure) -> None:
 
 def finding(runs: Group) -> str:
     return (
-        f"At {runs.setting()} and ρ = {series(run.rho for run in runs)}, the simulated best round is "
-        f"{series(run.t_star_true for run in runs)} and the theory's is "
+        f"At {runs.setting(but='rho')} and ρ = {series(run.rho for run in runs)}, "
+        f"the simulated best round is {series(map(best, runs))} and the theory's is "
         f"{series(run.t_star_theory for run in runs)}. Stopping there removes "
         f"{series(f'{run.gain:.0%}' for run in runs)} of the risk."
     )
 
 
 def later_rounds(runs: Group) -> Measured:
-    curves, rounds = [run.curve for run in runs], sum(run.T for run in runs)
-    gaps = [worst_gap(c.sim_risk[1:], c.equivalent_R[1:], c.sim_se[1:]) for c in curves]
-    (t, z), run = max(zip(gaps, runs, strict=True), key=lambda pair: pair[0][1])
-    return Measured(
-        f"worst of {rounds} rounds: {risk_at(run, t + 1)} against "
-        f"{run.curve.equivalent_R[t + 1]:.4g}, {z:.1f} s.e. apart",
-        [z <= band(rounds, run.trials) for (_, z), run in zip(gaps, runs, strict=True)],
-    )
+    shares = [
+        np.array([run.curve.sim_risk, run.curve.sim_se])[:, 1:] / run.curve.equivalent_R[1:] for run in runs
+    ]
+    ratio, se = np.hstack(shares)
+    text, held = agreement(ratio - 1, se, min(run.trials for run in runs), margin=0.1)
+    return Measured(f"on the power-law runs, the gap by run and round is {text}", held)
 
 
 EXPERIMENT = Experiment(
@@ -53,8 +42,8 @@ EXPERIMENT = Experiment(
     claims=[
         Claim("Risk is U-shaped for a power-law spectrum too", f"{PAPER}, Fig. 5", u_shapes),
         Claim(
-            "The deterministic equivalent holds at t ≥ 1, which the earlier release left open",
-            f"{PAPER}, eqs. 8–10",
+            "The deterministic equivalent also holds at t ≥ 1, which the earlier release left open",
+            f"{DERIVED} eqs. 8–10",
             later_rounds,
         ),
     ],

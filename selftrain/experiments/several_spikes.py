@@ -2,22 +2,12 @@
 
 from typing import Any
 
-import numpy as np
 from matplotlib.figure import Figure
 
-from selftrain.experiments.kit import PAPER, Claim, Experiment, Measured
-from selftrain.experiments.kit.drawing import (
-    by_round,
-    draw,
-    draw_risk,
-    panels,
-)
+from selftrain.experiments.kit import DERIVED, Claim, Experiment, Measured
+from selftrain.experiments.kit.drawing import by_round, draw, draw_risk, panels
 from selftrain.experiments.kit.group import Group, shown
-from selftrain.experiments.kit.measures import (
-    band,
-    interval,
-    series,
-)
+from selftrain.experiments.kit.measures import agreement, series
 from selftrain.tables.view import Run
 
 
@@ -38,14 +28,11 @@ def figure(runs: Group, figure: Figure) -> None:
 
 
 def rates(runs: Group) -> Measured:
-    """Survival after round 0 against s/(s + τ), which is a limit: it is met to order 1/n."""
-    run, words, held = runs[0], [], []
-    for d in directions(run):
-        s, observed, se = d["eigenvalue"][0], d["sim_survival"], d["sim_survival_se"]
-        words.append(f"{interval(observed[0], se[0])} (limit {s / (s + run.rho - 1):.4f}) at s = {shown(s)}")
-        limit = (s / (s + run.rho - 1)) ** (d["t"] + 1)
-        held.append((np.abs(observed - limit) <= band(len(limit), run.trials) * se + 0.01).all())
-    return Measured(f"kept by round 0: {'; '.join(words)}. Held means within 0.01 in every round", held)
+    """The rate is a limit in n, so it is met only to order 1/n."""
+    run, rows = runs[0], runs[0].rows["directions"]
+    limit = (rows.eigenvalue / (rows.eigenvalue + run.rho - 1)) ** (rows.t + 1)
+    text, held = agreement(rows.sim_survival - limit, rows.sim_survival_se, run.trials, 0.01, unit=".4f")
+    return Measured(f"the surviving share's gap by spike and round is {text}", held)
 
 
 def finding(runs: Group) -> str:
@@ -64,5 +51,5 @@ EXPERIMENT = Experiment(
     ),
     finding=finding,
     figure=figure,
-    claims=[Claim("Each spike fades at its own rate, s/(s + τ) a round", f"{PAPER}, Theorem 3.6", rates)],
+    claims=[Claim("Each spike fades at its own rate, s/(s + τ) a round", f"{DERIVED} Theorem 3.6", rates)],
 )

@@ -6,18 +6,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from selftrain.experiments.kit import PAPER, Claim, Experiment, Measured
-from selftrain.experiments.kit.drawing import (
-    draw,
-    log_axes,
-    panels,
-    star,
-)
+from selftrain.experiments.kit.drawing import draw, log_axes, panels, star
 from selftrain.experiments.kit.group import Group, NoRuns, shown
-from selftrain.experiments.kit.measures import (
-    Z,
-    interval,
-)
+from selftrain.experiments.kit.measures import Z, band, interval, series
 from selftrain.tables.view import Run
+
+STRONG = 25  # the spike of the paper's first figure
 
 
 def contests(runs: Group) -> list[tuple[Run, Run, int]]:
@@ -82,25 +76,33 @@ def figure(runs: Group, figure: Figure) -> None:
 def finding(runs: Group) -> str:
     spikes, ridge, rival = curves(runs)
     theory, simulated, se = ratio(ridge, rival)
-    text = "Self-training's best risk over tuned ridge's is " + " and ".join(
-        f"{interval(simulated[i], se[i])} at s = {shown(spikes[i])}"
-        for i in dict.fromkeys([simulated.argmax(), len(spikes) - 1])
+    setting = Group(run for _, run, _ in contests(runs)).setting(but="spikes")
+    text = (
+        f"At {setting}, with λ and t picked by theory, self-training's risk over ridge's is "
+        + " and ".join(
+            f"{interval(simulated[i], se[i])} at s = {shown(spikes[i])}"
+            for i in dict.fromkeys([simulated.argmax(), len(spikes) - 1])
+        )
     )
     found = [crossover(spikes, r) for r in (simulated, simulated - Z * se, simulated + Z * se, theory)]
     if None in found:
         return f"{text}."
     at, low, high, predicted = (f"{s:,.0f}" for s in found)
-    return f"{text}. They cross at s ≈ {at} ({low}–{high}); the deterministic equivalent says {predicted}."
+    return (
+        f"{text}. They cross at s ≈ {at} ({low}–{high}); the deterministic equivalent says {predicted}. "
+        "The crossover moves with n, as a finite n puts a floor under self-training's risk."
+    )
 
 
 def beats_ridge(runs: Group) -> Measured:
-    """A spike counts as strong from 25 on, as in the paper's first figure."""
-    spikes, ridge, rival = curves(runs.where(lambda run: (run.spike or 0) >= 25))
+    spikes, ridge, rival = curves(runs.where(lambda run: (run.spike or 0) >= STRONG))
     _, simulated, se = ratio(ridge, rival)
-    wins, loses = simulated + Z * se < 1, simulated - Z * se > 1
-    won, lost = ("; ".join(map(shown, spikes[which])) or "none" for which in (wins, loses))
-    text = f"it clearly wins at s = {won} and clearly loses at s = {lost}"
-    return Measured(f"at ρ = {shown(contests(runs)[0][0].rho)}, {text}", wins[wins | loses])
+    clear = np.abs(simulated - 1) > band(len(spikes), min(run.trials for run in runs)) * se
+    outcomes = {"wins": clear & (simulated < 1), "loses": clear & (simulated > 1), "is level": ~clear}
+    words = [
+        f"{word} at s = {' / '.join(map(shown, spikes[at]))}" for word, at in outcomes.items() if at.any()
+    ]
+    return Measured(f"taking strong as s ≥ {STRONG}, it {series(words)}", simulated[clear] < 1)
 
 
 EXPERIMENT = Experiment(

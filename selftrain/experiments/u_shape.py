@@ -3,17 +3,9 @@
 from matplotlib.figure import Figure
 
 from selftrain.experiments.kit import EARLIER_CARD, PAPER, Claim, Experiment
-from selftrain.experiments.kit.drawing import (
-    draw_risks,
-    log_axes,
-    panels,
-)
+from selftrain.experiments.kit.drawing import draw_risks, log_axes, panels
 from selftrain.experiments.kit.group import Group
-from selftrain.experiments.kit.measures import (
-    best_rounds,
-    series,
-    u_shapes,
-)
+from selftrain.experiments.kit.measures import best, best_rounds, series, u_shapes
 
 
 def figure(runs: Group, figure: Figure) -> None:
@@ -24,10 +16,10 @@ def figure(runs: Group, figure: Figure) -> None:
 
 def finding(runs: Group) -> str:
     return (
-        f"At {runs.setting()} and ρ = {series(run.rho for run in runs)}, the best round is "
-        f"{series(run.t_star_true for run in runs)}. Stopping there removes "
-        f"{series(f'{run.gain:.0%}' for run in runs)} of the first fit's risk; the last round has "
-        f"{series(f'{run.curve.sim_risk[-1] / run.best_risk:.1f}' for run in runs)} times the best risk."
+        f"At {runs.setting(but='rho')} and ρ = {series(run.rho for run in runs)}, the best round is "
+        f"{series(map(best, runs))}. Stopping there removes "
+        f"{series(f'{run.gain:.0%}' for run in runs)} of the first fit's risk; by the last round the risk is "
+        f"{series(f'{run.curve.sim_risk[-1] / run.best_risk:.1f}' for run in runs)} times its least."
     )
 
 

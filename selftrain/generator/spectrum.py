@@ -75,7 +75,7 @@ def null_risk(config: Config) -> float:
 
 def rounding_floor(config: Config) -> float:
     """A simulated risk below this cannot be told from 0."""
-    return 1e-20 * null_risk(config)
+    return 1e-20 * null_risk(config) + 1e-140  # below the second term, a risk's square underflows
 
 
 def _padded(values: tuple[float, ...], count: int, fill: float) -> Array:

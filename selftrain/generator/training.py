@@ -10,6 +10,8 @@ from selftrain.generator.igcv import IteratedGCV
 from selftrain.generator.ridge import Ridge, factor
 from selftrain.generator.spectrum import Array
 
+TIE = 1e-9  # rounds within this share of the minimum are equally good
+
 
 class Round(NamedTuple):
     coef: Array
@@ -51,6 +53,6 @@ def train(
 
 
 def best_round(curves: Array) -> NDArray[np.intp]:
-    """Along the first axis, the earliest round within a relative 1e-9 of the minimum."""
+    """Along the first axis, the earliest round that ties with the minimum."""
     least = curves.min(axis=0)
-    return np.asarray((curves <= least + 1e-9 * np.abs(least)).argmax(axis=0))
+    return np.asarray((curves <= least + TIE * np.abs(least)).argmax(axis=0))

@@ -8,7 +8,7 @@ from selftrain import __version__, project
 from selftrain.configs import Runs
 from selftrain.experiments import Section
 from selftrain.generator import SAMPLER_VERSION
-from selftrain.manifest import Manifest, digest, sha256
+from selftrain.manifest import Manifest, digest, files_in, sha256
 from selftrain.packager import card, data
 from selftrain.tables.schema import Tables
 
@@ -52,5 +52,4 @@ def release_tag(hashes: dict[str, str]) -> str:
 
 
 def _hashes(folder: Path) -> dict[str, str]:
-    paths = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
-    return {name: sha256(paths[name]) for name in sorted(paths)}
+    return {name: sha256(folder / name) for name in sorted(files_in(folder))}

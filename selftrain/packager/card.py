@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import jinja2
+import pyarrow.compute as pc
 
 from selftrain import __version__, project
 from selftrain.experiments import Section
@@ -55,7 +56,8 @@ def render(
         dense_example=next((run for run in runs if run["igcv"] and not run["pseudo_label_sigma"]), None),
         findings=findings,
         claims=claims,
-        verdicts=Counter(claim["verdict"] for claim in claims),
+        tolerances=_relative_tolerances(checks["risk against equivalent"]),
+        limit_gap=_limit_gap(tables),
         grid=list(_grid(runs)),
         tables={name: (LAYOUTS[name], len(table)) for name, table in tables.items()},
         splits=[name for name in SPLITS if name in tables],
@@ -84,6 +86,21 @@ def _grouped(rows: list[Row], key: str) -> dict[Any, list[Row]]:
     for row in rows:
         groups[row[key]].append(row)
     return groups
+
+
+def _relative_tolerances(rows: list[Row]) -> list[float]:
+    return sorted(row["tolerance"] / row["expected"] for row in rows if row["expected"])
+
+
+def _limit_gap(tables: Tables) -> Row | None:
+    """How often, and how far, the closed form lies below the deterministic equivalent."""
+    curves = tables["trajectories"]
+    low = curves.filter(pc.field("equivalent_R") > pc.field("theory_R") * 1.1)
+    if not len(low):
+        return None
+    ratios = pc.divide(low["theory_R"], low["equivalent_R"])
+    worst = low.slice(pc.index(ratios, pc.min(ratios)).as_py(), 1).to_pylist()[0]
+    return {**worst, "runs": len(low["run_id"].unique())}
 
 
 def _grid(runs: list[Row]) -> Iterator[list[str]]:

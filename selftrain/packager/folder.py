@@ -1,5 +1,6 @@
 """The output folder is replaced whole or not at all, and only if a build wrote all that it holds."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,14 +10,14 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from selftrain.errors import InputError, listing
-from selftrain.manifest import NAME, Manifest
+from selftrain.manifest import NAME, Manifest, files_in
 
 
 class Output:
     """A build is staged in a hidden sibling of the folder, on the same file system, then renamed in."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path.resolve()
+        self.path = Path(os.path.realpath(path))
         if Path.cwd().resolve().is_relative_to(self.path):
             raise InputError(
                 f"--out {path} would replace the folder that you are in; name a new one, such as out"
@@ -47,6 +48,7 @@ class Output:
             yield self._new
             self._refuse_foreign_files()
             if self.path.exists():
+                shutil.copymode(self.path, self._new)
                 self.path.rename(self._old)
             self._new.rename(self.path)
         finally:
@@ -70,8 +72,7 @@ class Output:
         if (self.path / NAME).is_file():
             manifest = Manifest.read(self.path)
             ours = {NAME, *manifest.files} - set(manifest.altered(self.path))
-        present = (path for path in self.path.rglob("*") if path.is_symlink() or not path.is_dir())
-        foreign = (name for path in present if (name := path.relative_to(self.path).as_posix()) not in ours)
+        foreign = (name for name in files_in(self.path) if name not in ours)
         if names := sorted(islice(foreign, 10)):
             raise InputError(
                 f"{self.path} holds files that no build wrote, or that were edited since; "

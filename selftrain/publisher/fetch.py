@@ -9,8 +9,11 @@ from selftrain.publisher.remote import look_up
 from selftrain.publisher.target import check_repo_id
 
 
-def download(repo_id: str, into: Path) -> None:
-    """Write the manifest of `owner/name` or `owner/name@revision`, and those of its files that exist."""
+def download(repo_id: str, into: Path) -> list[str]:
+    """Write the manifest of `owner/name` or `owner/name@revision`, and those of its files that exist.
+
+    Returns the names of all files in that commit.
+    """
     repo, _, revision = repo_id.partition("@")
     check_repo_id(repo)
     with connect() as api:
@@ -27,3 +30,4 @@ def download(repo_id: str, into: Path) -> None:
             if name in commit.files:
                 (into / name).parent.mkdir(parents=True, exist_ok=True)
                 (into / name).write_bytes(commit.read(name))
+        return list(commit.files)

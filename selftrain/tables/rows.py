@@ -8,7 +8,7 @@ from selftrain.configs import Config
 from selftrain.generator import theory
 from selftrain.generator.spectrum import Array, null_risk, rounding_floor
 from selftrain.generator.summary import Summary
-from selftrain.generator.training import best_round
+from selftrain.generator.training import TIE, best_round
 from selftrain.tables.schema import MAX_DIRECTIONS
 
 Part = dict[str, Any]
@@ -38,7 +38,7 @@ def predicted(config: Config) -> Part:
             "equivalent_B": equivalent.curves.bias,
             "t_star_theory": int(best_round(curves.risk)),
             "kappa": equivalent.kappa,
-            "survival": equivalent.survival,
+            "survival": equivalent.survival[:, followed_directions(config)],
         }
     return part
 
@@ -93,7 +93,7 @@ def _selection(config: Config, summary: Summary, se: Array) -> Part:
     risk = summary.means["risk"]
     best = int(best_simulated(config, risk))
     path = np.append(0, summary.se("rise").cumsum())  # bounds the paired error between any two rounds
-    margin = 2 * np.minimum(np.abs(path - path[best]), se + se[best]) + 1e-9 * risk + rounding_floor(config)
+    margin = 2 * np.minimum(np.abs(path - path[best]), se + se[best]) + TIE * risk + rounding_floor(config)
     part = {
         "t_star_true": best,
         "at_horizon": best == config.T,
@@ -104,11 +104,21 @@ def _selection(config: Config, summary: Summary, se: Array) -> Part:
     }
     if config.igcv:
         part["t_star_igcv"] = int(best_simulated(config, summary.means["igcv"]))
-        for name, values in stopping_scores(config, summary.kept["risk"], summary.kept["igcv"]).items():
-            defined = config.trials > 1 and (name != "regret" or np.isfinite(se).all())
-            part[name] = values.mean()
-            part[f"{name}_se"] = values.std(ddof=1) / config.trials**0.5 if defined else None
+        scores = stopping_scores(config, summary.kept["risk"], summary.kept["igcv"])
+        part |= {name: values.mean() for name, values in scores.items()}
+        if np.isfinite(se).all():
+            part["regret_se"] = scores["regret"].std(ddof=1) / config.trials**0.5
+        for name in ("share_exact", "share_within_1"):
+            part[f"{name}_low"], part[f"{name}_high"] = _clopper_pearson(scores[name].sum(), config.trials)
     return part
+
+
+def _clopper_pearson(hits: float, trials: int) -> tuple[float, float]:
+    """A 95% interval for a share. Unlike a standard error, it does not vanish at 100%."""
+    from scipy.special import betaincinv
+
+    low = betaincinv(hits, trials - hits + 1, 0.025) if hits else 0.0
+    return float(low), float(betaincinv(hits + 1, trials - hits, 0.975)) if hits < trials else 1.0
 
 
 def stopping_scores(config: Config, risk: Array, igcv: Array) -> dict[str, Array]:
@@ -138,7 +148,7 @@ def _directions(config: Config, directions: Any, common: Part, error: Array, se:
         "direction": direction,
         "t": t,
         "eigenvalue": eigenvalue,
-        "equivalent_survival": common["survival"][t, direction] if "survival" in common else None,
+        "equivalent_survival": common["survival"][t, place] if "survival" in common else None,
         "sim_survival": 1 + error[t, place] / size,
         "sim_survival_se": se[t, place] / np.abs(size),
     }

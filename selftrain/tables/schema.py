@@ -36,6 +36,11 @@ def _estimate(name: str, meaning: str, error: str = "its standard error") -> tup
     return _optional(name, FLOAT, meaning), _optional(f"{name}_se", FLOAT, error)
 
 
+def _share(name: str, meaning: str) -> tuple[Column, ...]:
+    ends = {"": meaning, "_low": "its 95% Clopper–Pearson interval, from", "_high": "and to"}
+    return tuple(_optional(name + suffix, FLOAT, words) for suffix, words in ends.items())
+
+
 RUN_ID = Column("run_id", TEXT, "the run's key in `configs.json`")
 ROUND = Column("t", INT, "the round; 0 is the fit to the real labels")
 CONTEXT = (
@@ -55,7 +60,9 @@ LAYOUTS = {
         (
             RUN_ID,
             ROUND,
-            _optional("theory_R", FLOAT, "risk by the theory that `theory_source` names"),
+            _optional(
+                "theory_R", FLOAT, "risk by `theory_source`; the closed form can be far below a finite-n risk"
+            ),
             _optional("theory_B", FLOAT, "its squared bias: forgotten signal"),
             _optional("theory_V", FLOAT, "its variance: remaining noise"),
             Column("sim_risk", FLOAT, "mean simulated risk"),
@@ -64,7 +71,11 @@ LAYOUTS = {
             _optional("sim_B", FLOAT, "unbiased estimate of the squared bias; it can dip below 0"),
             _optional("sim_V", FLOAT, "`sim_risk` − `sim_B`"),
             _optional("theory_source", TEXT, "`closed_form` where that applies, else `equivalent`"),
-            _optional("equivalent_R", FLOAT, "risk by the deterministic equivalent at this n and p"),
+            _optional(
+                "equivalent_R",
+                FLOAT,
+                "risk by the deterministic equivalent at this n and p: the closer theory",
+            ),
             _optional("equivalent_B", FLOAT, "its squared bias"),
             _optional("exact_R", FLOAT, "exact mean risk at this n, known for isotropic and p < n runs"),
             _optional("sim_B_se", FLOAT, "upper estimate of the standard error of `sim_B`"),
@@ -100,8 +111,8 @@ LAYOUTS = {
             Column("resolved", BOOL, "every other round is worse by over two paired standard errors"),
             *_estimate("best_risk", "`sim_risk` at `t_star_true`"),
             _optional("gain", FLOAT, "the share of round 0's risk that is gone by `t_star_true`"),
-            *_estimate("share_exact", "share of trials in which iGCV picks that trial's own best round"),
-            *_estimate("share_within_1", "share in which it is at most one round off"),
+            *_share("share_exact", "share of trials in which iGCV picks that trial's own best round"),
+            *_share("share_within_1", "share in which it is at most one round off"),
             *_estimate("regret", "mean risk at iGCV's round less that at the trial's own best"),
             *CONTEXT,
         ),

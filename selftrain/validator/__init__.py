@@ -49,5 +49,5 @@ def _recorded(check: Check, outcomes: list[Outcome]) -> list[Record]:
 
 def _passing(records: list[Record]) -> list[Record]:
     if failures := [f"{r['name']}: {r['outcome']}" for r in records if r["verdict"] == FAILED]:
-        raise CheckError(f"the results fail their checks, so nothing was written:{listing(failures)}")
+        raise CheckError(f"the results fail their checks:{listing(failures)}")
     return records

@@ -65,7 +65,7 @@ def tables_agree(run: Run, config: Config) -> Iterator[Outcome]:
         yield _same(run, "sim_risk against trials", risks.mean(axis=1), curve.sim_risk)
         if config.trials > 1:
             spread = risks.std(axis=1, ddof=1)
-            yield _same(run, "sim_std against trials", spread, curve.sim_std, curve.sim_risk + floor + 1e-140)
+            yield _same(run, "sim_std against trials", spread, curve.sim_std, curve.sim_risk + floor)
     if config.igcv:
         table, estimates = run.rows["igcv"], run.by_trial("igcv")
         yield _same(run, "true_risk", curve.sim_risk, table.true_risk)

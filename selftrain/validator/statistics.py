@@ -45,7 +45,7 @@ def finite_size_allowance(config: Config, theory: Equivalent) -> Array:
 
 def _negligible(config: Config, risk: Array, dof: float) -> float:
     """Risk that has decayed this far is rounding error, or rests on trials too rare to be sampled."""
-    return rounding_floor(config) + max(1e-12, math.exp(-dof / 5)) * float(risk.max()) + 1e-140
+    return rounding_floor(config) + max(1e-12, math.exp(-dof / 5)) * float(risk.max())
 
 
 def _outside_regime(config: Config, theory: Equivalent) -> str | None:
@@ -80,7 +80,7 @@ def risk_against_equivalent(runs: list[Run], configs: Runs) -> Iterator[Outcome]
 
 
 def bias_against_equivalent(runs: list[Run], configs: Runs) -> Iterator[Outcome]:
-    """So is each round's simulated bias."""
+    """So is each round's simulated bias, with the same allowance in absolute terms."""
     return _against(runs, configs, "equivalent_B", "sim_B", "sim_B_se")
 
 
@@ -92,7 +92,8 @@ def risk_against_exact_mean(runs: list[Run], configs: Runs) -> Iterator[Outcome]
 def closed_form_against_twin(runs: list[Run], configs: Runs) -> Iterator[Outcome]:
     """The closed form is within Monte Carlo error of a twin at n = 10¹², for runs spread over the build."""
     closed = [run for run in runs if run.curve.theory_source[0] == "closed_form"]
-    for run in closed[:: math.ceil(len(closed) / TWINS) or 1]:
+    one_of_each_kind = {(run.experiment, configs[run.run_id].tracked): run for run in closed}
+    for run in {run.run_id: run for run in _spread([*one_of_each_kind.values()]) + _spread(closed)}.values():
         config = configs[run.run_id]
         if twin := _twin(config):
             summary, formula = summarise(twin, range(TWIN_TRIALS)), run.curve.theory_R
@@ -101,6 +102,10 @@ def closed_form_against_twin(runs: list[Run], configs: Runs) -> Iterator[Outcome
             yield compare(run.run_id, "theory_R", summary.means["risk"], formula, tolerance)
         else:
             yield Outcome(NOT_APPLICABLE, run.run_id, "too many spikes, or too extreme a ρ, for a twin")
+
+
+def _spread(runs: list[Run]) -> list[Run]:
+    return runs[:: math.ceil(len(runs) / TWINS) or 1]
 
 
 def _twin(config: Config) -> Config | None:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from selftrain.experiments.kit.group import Group
 
-PAPER, EARLIER_CARD = "the paper", "the earlier release's card"
+PAPER, DERIVED, EARLIER_CARD = "the paper", "our derivation of the paper's", "the earlier release's card"
 REPRODUCED, PARTLY, NOT_REPRODUCED, NOT_TESTED = "reproduced", "partly", "not reproduced", "not tested"
 
 
@@ -38,7 +38,7 @@ class Experiment:
 
     title: str
     order: int  # its place on the card
-    select: Callable[[Group], Group]
+    select: Callable[[Group], Group] | None  # None takes the runs that no earlier experiment picked
     finding: Callable[[Group], str] | None = None
     figure: Callable[[Group, Figure], None] | None = None
     claims: list[Claim] = field(default_factory=list)

@@ -9,6 +9,7 @@ from selftrain.tables.view import Run
 SYMBOLS = {
     "spikes": "s",
     "alpha": "α",
+    "signal": "β",
     "n": "n",
     "rho": "ρ",
     "sigma": "σ",
@@ -60,29 +61,33 @@ class Group(list[Run]):
         alike = Group(run for run in self if _settings(run, name) == _settings(self[0], name))
         return Group([runs[0] for runs in alike.by(name).values()][:most])
 
-    def setting(self) -> str:
-        """What all these runs share, such as "s = 25, n = 500"."""
+    def setting(self, but: str = "") -> str:
+        """What all these runs share, such as "s = 25, n = 500", leaving out the setting `but`."""
         shared = set.intersection(*(set(_terms(run)) for run in self))
-        return ", ".join(term for term in _terms(self[0]) if term in shared)
+        return ", ".join(term for term in _terms(self[0], but) if term in shared)
 
 
 def _settings(run: Run, but: str) -> list[object]:
     free = {but, "spikes"} if but == "spike" else {but}
-    fixed = [
-        getattr(run, name)
-        for name in (*SYMBOLS, "covariance", "signal")
-        if name not in {"n_fresh", "rho", *free}
-    ]
+    fixed = [getattr(run, name) for name in (*SYMBOLS, "covariance") if name not in {"n_fresh", "rho", *free}]
     later = None if but == "n_fresh" or run.n_fresh == run.n else run.n_fresh
     return [*fixed, later, None if but == "rho" else round(run.rho, 2)]
 
 
-def _terms(run: Run) -> list[str]:
+def _terms(run: Run, but: str = "") -> list[str]:
     usual = USUAL | {"n_fresh": run.n}
-    values = {name: getattr(run, name) for name in SYMBOLS}
+    values = {name: getattr(run, name) for name in SYMBOLS if name != but} | {"signal": _signal(run.signal)}
     return [
         f"{SYMBOLS[name]} = {shown(v)}" for name, v in values.items() if v not in (None, [], usual.get(name))
     ]
+
+
+def _signal(signal: list[float]) -> str:
+    if len(signal) > 1 and set(signal) == {1}:
+        return f"{len(signal):,} ones"
+    if not any(signal):
+        return "0"
+    return "e₁" if signal == [1] else f"({shown(signal).strip('()')})"
 
 
 def shown(value: object) -> str:

@@ -20,9 +20,7 @@ def interval(value: float, se: float) -> str:
     half = Z * se
     if not 0 < half < math.inf:
         return f"{value:.3g}"
-    digits = max(0, -math.floor(math.log10(half / 3)))
-    if digits > 7:
-        return f"{value:.8g} ± {half:.0e}"
+    digits = max(0, -math.floor(math.log10(max(half / 3, 1e-6 * abs(value)))))
     return f"{value:.{digits}f} ± {half:.{digits}f}".replace("-", "−")
 
 
@@ -34,12 +32,14 @@ def mean_and_se(values: Any) -> tuple[float, float]:
     return float(np.mean(values)), float(np.std(values, ddof=1) / math.sqrt(len(values)))
 
 
-def share(fraction: float, trials: int) -> str:
-    """With its Clopper–Pearson interval, which stays honest at 100%."""
-    hits = round(fraction * trials)
-    low = special.betaincinv(hits, trials - hits + 1, 0.025) if hits else 0
-    high = special.betaincinv(hits + 1, trials - hits, 0.975) if hits < trials else 1
-    return f"{100 * fraction:.1f}% ({100 * low:.1f}–{100 * high:.1f})"
+def share(run: Run, column: str) -> str:
+    value, low, high = (100 * getattr(run, column + end) for end in ("", "_low", "_high"))
+    return f"{value:.1f}% ({low:.1f}–{high:.1f})"
+
+
+def best(run: Run) -> str:
+    """The best round, marked as approximate if the trials do not resolve it."""
+    return f"{'' if run.resolved else '≈'}{run.t_star_true}"
 
 
 def series(values: Iterable[object]) -> str:
@@ -75,26 +75,36 @@ def worst_gap(observed: Any, expected: Any, se: Any) -> tuple[int, float]:
     return int(z.argmax()), float(z.max())
 
 
+def agreement(gap: Any, se: Any, trials: int, margin: float, unit: str = ".1%") -> Measured:
+    """Holds if all gaps are surely within the margin, and fails if one is surely outside it."""
+    reach = band(len(gap), trials) * se
+    most, least = float((np.abs(gap) + reach).max()), float((np.abs(gap) - reach).max())
+    text = f"at most {most:{unit}} in all {len(gap)} cases, against our margin of {margin:{unit}}"
+    return Measured(text, [True] * (most <= margin) + [False] * (least > margin))
+
+
 def u_shapes(runs: Group) -> Measured:
+    """Among the runs for which the theory predicts a U within the rounds simulated."""
+    runs = runs.where(lambda run: 0 < run.t_star_theory < run.T)
     text = "; ".join(f"ρ = {shown(run.rho)}: {course(run)}" for run in runs)
     return Measured(text, list(map(is_u_shaped, runs)))
 
 
 def best_rounds(runs: Group, column: str) -> Measured:
-    """The best rounds in `column` against the logbook's."""
-    pairs = [
-        (run, value) for entry in logbook.entries("best_round") for run, (value,), _ in entry.pairs(runs)
+    """The best rounds in `column` against the logbook's, if the runs cover them all."""
+    entries = logbook.entries("best_round")
+    matched = [
+        runs.where(**entry.setting).where(lambda run: run.t_star_theory < run.T)[0] for entry in entries
     ]
-    matched = Group(run for run, _ in pairs).where()
     return Measured(
-        f"{series(getattr(run, column) for run in matched)} at ρ = {series(run.rho for run in matched)}, "
-        f"from the mean of {min(run.trials for run in matched):,} trials each",
-        [getattr(run, column) == value for run, value in pairs],
+        f"{series(getattr(run, column) for run in matched)}, from the mean of at least "
+        f"{min(run.trials for run in matched):,} trials each",
+        [[getattr(run, column)] == entry.values for run, entry in zip(matched, entries, strict=True)],
     )
 
 
 def exact_mean(runs: Group) -> Measured:
     run = runs.where(lambda run: np.isfinite(run.curve.exact_R).all())[0]
-    t, z = worst_gap(run.curve.sim_risk, run.curve.exact_R, run.curve.sim_se)
-    text = f"worst of {run.T + 1} rounds: {risk_at(run, t)} against {run.curve.exact_R[t]:.6g}"
-    return Measured(f"{text}, {z:.1f} s.e. apart", [z <= band(run.T + 1, run.trials)])
+    _, z = worst_gap(run.curve.sim_risk, run.curve.exact_R, run.curve.sim_se)
+    text = f"{risk_at(run, 0)} against {run.curve.exact_R[0]:.5g} at t = 0; the worst of {run.T + 1} rounds"
+    return Measured(f"{text} is {z:.1f} standard errors off", [z <= band(run.T + 1, run.trials)])
