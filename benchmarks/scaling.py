@@ -31,13 +31,18 @@ def time_and_memory(name, function, **fields):
 
 def two_workers(name, configs):
     runs = {str(i): parse_config(BASE | config) for i, config in enumerate(configs)}
-    one, two = seconds(*(partial(compute, runs, Workers(jobs)) for jobs in (1, 2)), repeats=2)
+    one, two = seconds(*(partial(compute, runs, Workers(jobs)) for jobs in (1, 2)), repeats=3)
     print(f"| two workers against one, {name} | {shown(one)} to {shown(two)}: {one / two:.2f}x |", flush=True)
 
 
-def command(name, *arguments):
+def command(name, *arguments, status=0):
     quiet = {"capture_output": True, "env": os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": "hf"}}
-    (time,) = seconds(partial(subprocess.run, [sys.executable, *arguments], **quiet), repeats=2)
+
+    def run():
+        done = subprocess.run([sys.executable, *arguments], **quiet)
+        assert done.returncode == status, done.stderr
+
+    (time,) = seconds(run, repeats=2)
     print(f"| {name} | {shown(time)} |", flush=True)
 
 
@@ -50,6 +55,10 @@ def main():
         time_and_memory(f"one spike, {trials:,} trials", one_core, **SPIKE, trials=trials)
     for p, T in ((250_000, 50), (10**6, 50), (10**6, 200)):
         time_and_memory(f"theory, p = {p:,}, T = {T}", selftrain.predict_risk, **POWER, n=p // 2, T=T)
+    for n in (100, 500, 2000):
+        trial = selftrain.draw_trial(BASE | POWER | {"n": n, "T": 4, "igcv": True}, 0)
+        (time,) = seconds(partial(selftrain.self_train, trial.X, trial.y, list(trial.unlabeled)), repeats=2)
+        print(f"| `self_train`, n = {n:,}, ρ = 2, 5 rounds | {shown(time)} |", flush=True)
     two_workers("300 runs", [SPIKE | {"trials": 40_000, "seed": seed} for seed in range(300)])
     two_workers("one long run", [POWER | {"trials": 2000}])
 
@@ -60,9 +69,10 @@ def main():
         Path("tiny.json").write_text(json.dumps({"tiny": tiny}))
         Path("bad.json").write_text(json.dumps({"bad": BASE}))
         command("`--help`", script, "--help")
-        command("a config error", script, "--configs", "bad.json")
+        command("a config error", script, "--configs", "bad.json", status=2)
         command("build of the three U-shape runs", script, "--only", "u_shape*", "--no-cache")
         command("build of 1,000 tiny runs", script, "--configs", "tiny.json", "--no-cache")
+        command("`--verify` of that", script, "--verify", "out")
         command(
             "importing `datasets` and loading that", "-c", "import datasets; datasets.load_dataset('out')"
         )

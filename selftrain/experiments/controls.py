@@ -34,10 +34,10 @@ def collapse(runs: Group) -> Control:
     noisy = runs.where(lambda run: run.pseudo_label_sigma and run.T)[0]
     pair = Group([noisy, *runs]).along("pseudo_label_sigma", most=2)
     t = min(max(pair[0].t_star_true, 1), *(run.T for run in pair))
-    risks = series(f"{risk_at(run, t)} with a later σ of {shown(run.pseudo_label_sigma)}" for run in pair)
-    return (
-        pair,
-        f"in this setting of model collapse, the risk goes from {risk_at(noisy, 0)} to {risks}, at t = {t}",
+    return pair, (
+        f"this is model collapse. With a later σ of {series(run.pseudo_label_sigma for run in pair)}, "
+        f"the risk at t = {t} is {series(risk_at(run, t) for run in pair)}, "
+        f"from {risk_at(noisy, 0)} at t = 0"
     )
 
 

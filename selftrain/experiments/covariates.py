@@ -43,7 +43,7 @@ def finding(runs: Group) -> str:
         t = min(run.t_star_theory for run in family)
         gaps = [f"{interval(*(part[t] for part in excess(run)))} ({NAMES[run.covariates]})" for run in family]
         lines.append(f"- At {family.setting(but='covariates')}, t = {t}: {series(gaps)}.")
-    return "\n".join(["Simulated risk above the Gaussian theory at its best round, in percent:", "", *lines])
+    return "\n".join(["Simulated risk above the Gaussian theory, in percent:", "", *lines])
 
 
 EXPERIMENT = Experiment(

@@ -49,7 +49,7 @@ def finding(runs: Group) -> str:
         f"- At {Group([run]).setting()}: from {risk_at(run, 0)} to {risk_at(run, run.T)} by round {run.T}."
         for run in nearest
     ]
-    start = "With no ridge, rounds change nothing below ρ = 1. At the point nearest above it, the risk goes:"
+    start = "With no ridge, rounds change nothing below ρ = 1. The risk at the point nearest above it:"
     return "\n".join([start, "", *lines])
 
 

@@ -87,7 +87,7 @@ def log_axes(ax: Axes, which: Iterable[str]) -> None:
         ax.set(**{f"{name}scale": "log"})
         axis = ax.xaxis if name == "x" else ax.yaxis
         low, high = axis.get_view_interval()
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 250 * low else (1,)))
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 400 * low else (1,)))
         axis.set_major_formatter(
             FuncFormatter(lambda value, _: f"{value:,.0f}" if value >= 1 else f"{value:g}")
         )
