@@ -1,5 +1,6 @@
 """What the command line does. Each step imports its stage, so that bad input is reported before any loads."""
 
+import os
 import tempfile
 from argparse import Namespace
 from collections import Counter
@@ -28,7 +29,7 @@ def build(args: Namespace) -> None:
 
     output = Output(args.out or Path("out"))
     cache_dir = None if args.no_cache else args.cache_dir or user_cache_path("selftrain")
-    if cache_dir and cache_dir.resolve().is_relative_to(output.path):
+    if cache_dir and Path(os.path.realpath(cache_dir)).is_relative_to(output.path):
         raise InputError(
             f"the cache {cache_dir} is inside --out, which a build replaces; choose another --cache-dir"
         )
@@ -48,10 +49,8 @@ def build(args: Namespace) -> None:
         verdicts = Counter((row["kind"], row["verdict"]) for row in tables["checks"].to_pylist())
         print(f"Built {manifest.release} in {output.path}, with {len(runs):,} run{'s' * (len(runs) > 1)}.")
         for kind in dict.fromkeys(kind for kind, _ in verdicts):
-            print(
-                f"  {kind}s: "
-                + ", ".join(f"{count:,} {v}" for (k, v), count in verdicts.items() if k == kind)
-            )
+            counts = [f"{count:,} {verdict}" for (of, verdict), count in verdicts.items() if of == kind]
+            print(f"  {kind}s: {', '.join(counts)}")
         if outside:
             print(outside.report(tables))
         if args.push:

@@ -12,7 +12,17 @@ ROOT = PACKAGE / "_project" if (PACKAGE / "_project").is_dir() else PACKAGE.pare
 CONFIGS = ROOT / "configs.json"
 TEMPLATE = ROOT / "dataset_card" / "template.md.jinja"
 LOGBOOK = PACKAGE / "validator" / "logbook.json"
-STAGES = ("configs", "generator", "runner", "tables", "validator", "experiments", "packager", "publisher")
+STAGES = (
+    "configs",
+    "generator",
+    "runner",
+    "tables",
+    "validator",
+    "experiments",
+    "packager",
+    "publisher",
+    "verifier",
+)
 
 
 def source_files() -> dict[str, Path]:

@@ -32,22 +32,26 @@ from selftrain.errors import InputError, listing
 
 MAX_FEATURES = 10**15
 MAX_DECADES = 18  # of eigenvalues; past this, float64 cannot tell a design's small singular values from 0
-DERIVED: Any = Field(default=None, validate_default=True)
+
+
+def _derived() -> Any:
+    """A default that a validator fills in."""
+    return Field(default=None, validate_default=True)
 
 
 class Config(Strict):
     """A run. Once validated, `p`, `rho` (the real p/n), `n_fresh` and `engine` are all filled in."""
 
     n: Rows
-    rho: Annotated[Number, Field(gt=0)] = DERIVED
-    p: Annotated[Integer, Field(ge=1, le=MAX_FEATURES)] = DERIVED
+    rho: Annotated[Number, Field(gt=0)] = _derived()
+    p: Annotated[Integer, Field(ge=1, le=MAX_FEATURES)] = _derived()
     covariance: Covariance
     signal: Signal
     T: Annotated[Integer, Field(ge=0, le=10_000)]
     trials: Annotated[Integer, Field(ge=1, le=10**9)]
     seed: Annotated[Integer, Field(ge=0, lt=2**53)]
     sigma: Noise = 1.0
-    n_fresh: Rows = DERIVED
+    n_fresh: Rows = _derived()
     pseudo_label_sigma: Noise = 0.0
     ridge: Annotated[Number, Field(ge=0, le=1e12, validate_default=True)] = 0.0
     design: Literal["fresh", "reused"] = "fresh"

@@ -1,17 +1,11 @@
 """Risk by round as the spike grows out of the bulk."""
 
-from matplotlib.figure import Figure
+from functools import partial
 
 from selftrain.experiments.kit import PAPER, Claim, Experiment, Measured
-from selftrain.experiments.kit.drawing import draw_risks, log_axes, panels
+from selftrain.experiments.kit.drawing import draw_risks
 from selftrain.experiments.kit.group import Group
 from selftrain.experiments.kit.measures import exact_mean, is_u_shaped, rises, risk_at, series
-
-
-def figure(runs: Group, figure: Figure) -> None:
-    (ax,) = panels(figure, 1)
-    draw_risks(ax, runs, "spikes")
-    log_axes(ax, "y")
 
 
 def finding(runs: Group) -> str:
@@ -39,7 +33,7 @@ EXPERIMENT = Experiment(
     order=30,
     select=lambda runs: runs.of("anisotropy").one_spike().along("spike"),
     finding=finding,
-    figure=figure,
+    figure=partial(draw_risks, name="spikes"),
     claims=[
         Claim("With s = 1, risk is monotone in t", f"{PAPER}, Theorem 3.2", monotone),
         Claim(

@@ -1,18 +1,13 @@
 """Risk by round for a power-law spectrum, where only the deterministic equivalent applies."""
 
+from functools import partial
+
 import numpy as np
-from matplotlib.figure import Figure
 
 from selftrain.experiments.kit import DERIVED, PAPER, Claim, Experiment, Measured
-from selftrain.experiments.kit.drawing import draw_risks, log_axes, panels
+from selftrain.experiments.kit.drawing import draw_risks
 from selftrain.experiments.kit.group import Group
 from selftrain.experiments.kit.measures import agreement, best, series, u_shapes
-
-
-def figure(runs: Group, figure: Figure) -> None:
-    (ax,) = panels(figure, 1)
-    draw_risks(ax, runs, "rho")
-    log_axes(ax, "y")
 
 
 def finding(runs: Group) -> str:
@@ -38,7 +33,7 @@ EXPERIMENT = Experiment(
     order=50,
     select=lambda runs: runs.of("power_law").plain().where(covariance="power_law").along("rho"),
     finding=finding,
-    figure=figure,
+    figure=partial(draw_risks, name="rho"),
     claims=[
         Claim("Risk is U-shaped for a power-law spectrum too", f"{PAPER}, Fig. 5", u_shapes),
         Claim(

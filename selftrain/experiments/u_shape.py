@@ -1,17 +1,11 @@
 """Risk by round for one spike, at several ρ."""
 
-from matplotlib.figure import Figure
+from functools import partial
 
 from selftrain.experiments.kit import EARLIER_CARD, PAPER, Claim, Experiment
-from selftrain.experiments.kit.drawing import draw_risks, log_axes, panels
+from selftrain.experiments.kit.drawing import draw_risks
 from selftrain.experiments.kit.group import Group
 from selftrain.experiments.kit.measures import best, best_rounds, series, u_shapes
-
-
-def figure(runs: Group, figure: Figure) -> None:
-    (ax,) = panels(figure, 1)
-    draw_risks(ax, runs, "rho")
-    log_axes(ax, "y")
 
 
 def finding(runs: Group) -> str:
@@ -28,7 +22,7 @@ EXPERIMENT = Experiment(
     order=10,
     select=lambda runs: runs.of("u_shape").one_spike().along("rho"),
     finding=finding,
-    figure=figure,
+    figure=partial(draw_risks, name="rho"),
     claims=[
         Claim("With a strong spike, risk is U-shaped in t", f"{PAPER}, Fig. 1b", u_shapes),
         Claim(

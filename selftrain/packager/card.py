@@ -22,23 +22,11 @@ GRID = ("spike", "alpha", "n", "rho", "sigma", "ridge", "T", "trials", "engine")
 def render(
     tables: Tables, sections: list[Section], figures: set[str], repo_id: str | None, release: str
 ) -> str:
-    runs, records = tables["runs"].to_pylist(), tables["checks"].to_pylist()
-    claims = [row for row in records if row["kind"] == "claim"]
-    checks = _grouped([row for row in records if row["kind"] == "check"], "name")
-    skipped = {
-        (row["detail"], row["run_id"])
-        for row in records
-        if row["verdict"] == NOT_APPLICABLE and row["run_id"]
-    }
+    runs, records = tables["runs"].to_pylist(), _grouped(tables["checks"].to_pylist(), "kind")
     findings = [
-        {
-            "name": section.name,
-            "title": section.experiment.title,
-            "text": text,
-            "figure": section.name in figures,
-        }
-        for section in sections
-        if (text := section.finding())
+        {"name": part.name, "title": part.experiment.title, "text": text, "figure": part.name in figures}
+        for part in sections
+        if (text := part.finding())
     ]
     engine = jinja2.Environment(
         undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
@@ -47,7 +35,6 @@ def render(
     return engine.from_string(project.TEMPLATE.read_text("utf-8")).render(
         header=metadata.header(tables, release),
         repo_id=repo_id,
-        official=repo_id == project.OFFICIAL_REPO,
         release=release,
         version=__version__,
         runs=runs,
@@ -55,30 +42,32 @@ def render(
         example=next((run for run in runs if run["run_id"] == "u_shape_rho2"), runs[0]),
         dense_example=next((run for run in runs if run["igcv"] and not run["pseudo_label_sigma"]), None),
         findings=findings,
-        claims=claims,
-        tolerances=_relative_tolerances(checks["risk against equivalent"]),
+        claims=records["claim"],
         limit_gap=_limit_gap(tables),
         grid=list(_grid(runs)),
         tables={name: (LAYOUTS[name], len(table)) for name, table in tables.items()},
         splits=[name for name in SPLITS if name in tables],
         shared=(RUN_ID, ROUND, *CONTEXT),
-        checks=[
-            (
-                name,
-                rows[0]["source"],
-                *(sum(row["verdict"] == v for row in rows) for v in (PASSED, NOT_APPLICABLE)),
-            )
+        **_validation(records["check"]),
+    )
+
+
+def _validation(records: list[Row]) -> Row:
+    checks = _grouped(records, "name")
+    verdicts = Counter((row["name"], row["verdict"]) for row in records)
+    skipped = {(row["detail"], row["run_id"]) for row in records if row["verdict"] == NOT_APPLICABLE}
+    compared = (row for row in checks["risk against equivalent"] if row["expected"])
+    sources = _grouped([entry._asdict() for entry in logbook.entries()], "source")
+    return {
+        "checks": [
+            (name, rows[0]["source"], verdicts[name, PASSED], verdicts[name, NOT_APPLICABLE])
             for name, rows in checks.items()
         ],
-        skipped=sorted(Counter(reason for reason, _ in skipped).items()),
-        false_alarm=statistics.FALSE_ALARM,
-        logbook={
-            source: list(dict.fromkeys(entry["what"] for entry in entries))
-            for source, entries in _grouped(
-                [entry._asdict() for entry in logbook.entries()], "source"
-            ).items()
-        },
-    )
+        "skipped": sorted(Counter(reason for reason, run_id in skipped if run_id).items()),
+        "tolerances": sorted(row["tolerance"] / row["expected"] for row in compared),
+        "false_alarm": statistics.FALSE_ALARM,
+        "logbook": {source: list(_grouped(entries, "what")) for source, entries in sources.items()},
+    }
 
 
 def _grouped(rows: list[Row], key: str) -> dict[Any, list[Row]]:
@@ -86,10 +75,6 @@ def _grouped(rows: list[Row], key: str) -> dict[Any, list[Row]]:
     for row in rows:
         groups[row[key]].append(row)
     return groups
-
-
-def _relative_tolerances(rows: list[Row]) -> list[float]:
-    return sorted(row["tolerance"] / row["expected"] for row in rows if row["expected"])
 
 
 def _limit_gap(tables: Tables) -> Row | None:

@@ -23,7 +23,8 @@ class Cluster(Workers):
             import distributed
         except ImportError:
             raise InputError('--scheduler needs Dask; run pip install ".[cluster]" in the project') from None
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its tracebacks repeat our errors
+        for name in ("distributed", "distributed.client", "tornado.application"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)  # their tracebacks repeat our errors
         self._address, self._dask = address, distributed
         try:
             self._client: Any = distributed.Client(address, timeout=CONNECT_SECONDS)  # type: ignore[no-untyped-call]

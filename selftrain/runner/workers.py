@@ -9,6 +9,8 @@ from collections.abc import Generator, Iterable
 from concurrent.futures import BrokenExecutor
 from functools import cached_property
 
+import numpy as np
+
 from selftrain.configs import Config
 from selftrain.errors import CheckError, InputError
 from selftrain.generator.summary import Summary, summarise
@@ -18,6 +20,10 @@ Unit = list[tuple[str, Config, range]]
 Results = list[tuple[str, Summary]]
 
 START_SECONDS = 1.0  # less work than this is done before worker processes would have started
+
+# Once glibc has freed a block this large, it keeps smaller ones for reuse. Without that, each block of
+# trials faults its arrays in afresh, which costs a worker a seventh of its time.
+np.empty(30 * 2**20, dtype=np.uint8)
 
 
 def run_unit(unit: Unit) -> Results:

@@ -61,12 +61,14 @@ def draw_risk(ax: Axes, i: int, run: Run, label: str | None = None, theory: str 
     by_round(ax, "risk")
 
 
-def draw_risks(ax: Axes, runs: Group, name: str, theory: str = "theory_R") -> None:
-    """One curve for each value of the setting `name`, with a legend beside them."""
+def draw_risks(runs: Group, figure: Figure, name: str) -> None:
+    """A whole figure, with one curve for each value of the setting `name`."""
+    (ax,) = panels(figure, 1)
     for i, run in enumerate(runs):
-        draw_risk(ax, i, run, f"{SYMBOLS[name]} = {shown(getattr(run, name))}", theory)
+        draw_risk(ax, i, run, f"{SYMBOLS[name]} = {shown(getattr(run, name))}")
     ax.set_title(runs.setting())
     ax.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    log_axes(ax, "y")
 
 
 def draw_igcv(ax: Axes, run: Run) -> None:

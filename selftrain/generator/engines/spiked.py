@@ -47,7 +47,9 @@ def _matrix_f(rng: np.random.Generator, m: int, rows: int, spare: int, size: int
     F = np.zeros((m, m, size))
     for i in reversed(range(m)):
         np.sqrt(rng.standard_gamma((rows - i) / 2, size), out=F[i, i])
-        if i < m - 1:
+        if i == m - 2:  # here a − uF is one Gaussian, which saves a draw
+            np.multiply(rng.standard_normal(size), np.sqrt((1 + F[-1, -1] ** 2) / 2), out=F[i, -1])
+        elif i < m - 2:
             a, u = rng.standard_normal((2, m - 1 - i, size))
             a -= np.einsum("lb,ljb->jb", u, F[i + 1 :, i + 1 :])
             np.multiply(a, 0.5**0.5, out=F[i, i + 1 :])  # a gamma variate is half a χ²
