@@ -1,6 +1,7 @@
 """The Python interface, and the summaries behind it."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -11,6 +12,7 @@ from cases import config, power_law, raw
 from scipy import stats
 
 import selftrain
+from selftrain import project
 from selftrain.generator import SAMPLER_VERSION, engines
 from selftrain.generator.summary import blocks
 
@@ -129,6 +131,14 @@ def test_requests_that_cannot_be_met_say_why():
         selftrain.predict_risk(raw(design="reused", ridge=1))
     with pytest.raises(AttributeError, match="sim_risk"):
         _ = selftrain.predict_risk(raw()).sim_risk
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_manuals_code_runs(page):
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", (project.ROOT / page).read_text("utf-8"), re.DOTALL):
+        exec(block, names)
+    assert names["result"].sim_risk == pytest.approx(names["result"].equivalent_R, rel=0.2)
 
 
 def test_the_package_loads_neither_matplotlib_nor_datasets():
