@@ -57,6 +57,11 @@ class Manifest(_Versions, frozen=True):
         ]
 
 
+def data_files(hashes: Mapping[str, str]) -> dict[str, str]:
+    """The part of a build that its release tag names: the Parquet files and the configs."""
+    return {name: sha for name, sha in hashes.items() if name == "configs.json" or name.startswith("data/")}
+
+
 def files_in(folder: Path) -> Iterator[str]:
     """By their names in a manifest. A link counts as a file."""
     paths = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())

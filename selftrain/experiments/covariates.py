@@ -13,10 +13,6 @@ from selftrain.tables.view import Run
 NAMES = {"gaussian": "Gaussian", "rademacher": "Rademacher", "student_t": "Student t"}
 
 
-def families(runs: Group) -> list[Group]:
-    return [family.along("covariates") for family in runs.by("covariance").values()]
-
-
 def excess(run: Run) -> tuple[Any, Any]:
     """Simulation over the deterministic equivalent, in percent above it, and its error."""
     curve = run.curve
@@ -24,7 +20,7 @@ def excess(run: Run) -> tuple[Any, Any]:
 
 
 def figure(runs: Group, figure: Figure) -> None:
-    found = families(runs)
+    found = runs.families("covariates")
     axes = panels(figure, len(found), sharey=True)
     for ax, family in zip(axes, found, strict=True):
         for run in family:
@@ -39,7 +35,7 @@ def figure(runs: Group, figure: Figure) -> None:
 
 def finding(runs: Group) -> str:
     lines = []
-    for family in families(runs):
+    for family in runs.families("covariates"):
         t = min(run.t_star_theory for run in family)
         gaps = [f"{interval(*(part[t] for part in excess(run)))} ({NAMES[run.covariates]})" for run in family]
         lines.append(f"- At {family.setting(but='covariates')}, t = {t}: {series(gaps)}.")

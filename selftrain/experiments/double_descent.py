@@ -6,15 +6,11 @@ from matplotlib.figure import Figure
 from selftrain.experiments.kit import Experiment
 from selftrain.experiments.kit.drawing import draw, log_axes, panels
 from selftrain.experiments.kit.group import Group
-from selftrain.experiments.kit.measures import risk_at
-
-
-def families(runs: Group) -> list[Group]:
-    return [family.along("rho", most=None) for family in runs.by("covariance").values()]
+from selftrain.experiments.kit.measures import point, risk_at
 
 
 def figure(runs: Group, figure: Figure) -> None:
-    found = families(runs)
+    found = runs.families("rho")
     axes = panels(figure, len(found), sharey=True)
     for ax, family in zip(axes, found, strict=True):
         last = min(run.T for run in family)
@@ -23,18 +19,9 @@ def figure(runs: Group, figure: Figure) -> None:
         ]
         for i, t in enumerate(sorted({0, min(2, last), last})):
             for side in sides:
-                theory, risk, se = np.array(
-                    [[r.curve.equivalent_R[t], r.curve.sim_risk[t], r.curve.sim_se[t]] for r in side]
-                ).T
-                draw(
-                    ax,
-                    i,
-                    [run.rho for run in side],
-                    theory,
-                    risk,
-                    se,
-                    f"t = {t}" if side is sides[0] else None,
-                )
+                theory, risk, se = np.array([point(run, t) for run in side]).T
+                label = f"t = {t}" if side is sides[0] else None
+                draw(ax, i, [run.rho for run in side], theory, risk, se, label)
         ax.axvline(1, color="0.5", linewidth=0.8)
         ax.set(title=family.setting(), xlabel="ρ = p/n", ylabel="risk")
     for ax in axes:
@@ -44,7 +31,7 @@ def figure(runs: Group, figure: Figure) -> None:
 
 
 def finding(runs: Group) -> str:
-    nearest = [family.where(lambda run: run.rho > 1)[0] for family in families(runs)]
+    nearest = [family.where(lambda run: run.rho > 1)[0] for family in runs.families("rho")]
     lines = [
         f"- At {Group([run]).setting()}: from {risk_at(run, 0)} to {risk_at(run, run.T)} by round {run.T}."
         for run in nearest

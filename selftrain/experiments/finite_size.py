@@ -12,10 +12,6 @@ from selftrain.experiments.kit.group import Group
 from selftrain.experiments.kit.measures import Z, interval
 
 
-def families(runs: Group) -> list[Group]:
-    return [family.along("n", most=None) for family in runs.by("covariance").values()]
-
-
 def gaps(family: Group) -> tuple[Any, Any, Any, Any]:
     """n, the gap, its error, and whether the gap exceeds three errors."""
     n, gap, se = np.array(
@@ -36,7 +32,7 @@ def fitted(family: Group) -> tuple[Any, float] | None:
 
 
 def figure(runs: Group, figure: Figure) -> None:
-    found = families(runs)
+    found = runs.families("n")
     for ax, family in zip(panels(figure, len(found)), found, strict=True):
         n, gap, se, clear = gaps(family)
         if clear.any():
@@ -61,7 +57,7 @@ def figure(runs: Group, figure: Figure) -> None:
 
 def finding(runs: Group) -> str:
     lines = []
-    for family in families(runs):
+    for family in runs.families("n"):
         n, _, _, clear = gaps(family)
         theory = (
             "closed form" if family[0].curve.theory_source[0] == "closed_form" else "deterministic equivalent"

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from selftrain.experiments.kit import PAPER, Claim, Experiment, Measured
 from selftrain.experiments.kit.drawing import draw, log_axes, panels, star
 from selftrain.experiments.kit.group import Group, NoRuns, shown
-from selftrain.experiments.kit.measures import Z, band, interval, series
+from selftrain.experiments.kit.measures import Z, band, interval, point, series
 from selftrain.tables.view import Run
 
 STRONG = 25  # the spike of the paper's first figure
@@ -36,11 +36,9 @@ def contests(runs: Group) -> list[tuple[Run, Run, int]]:
 
 def curves(runs: Group) -> tuple[Any, Any, Any]:
     """The spikes, then (theory, simulated, error) by spike for ridge and for self-training."""
-
-    def at(run: Run, t: int) -> list[float]:
-        return [run.curve.equivalent_R[t], run.curve.sim_risk[t], run.curve.sim_se[t]]
-
-    spikes, ridge, rival = zip(*((a.spike, at(a, 0), at(b, t)) for a, b, t in contests(runs)), strict=True)
+    spikes, ridge, rival = zip(
+        *((a.spike, point(a, 0), point(b, t)) for a, b, t in contests(runs)), strict=True
+    )
     return np.array(spikes), np.array(ridge).T, np.array(rival).T
 
 

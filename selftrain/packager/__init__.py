@@ -8,7 +8,7 @@ from selftrain import __version__, project
 from selftrain.configs import Runs
 from selftrain.experiments import Section
 from selftrain.generator import SAMPLER_VERSION
-from selftrain.manifest import Manifest, digest, files_in, sha256
+from selftrain.manifest import Manifest, data_files, digest, files_in, sha256
 from selftrain.packager import card, data
 from selftrain.tables.schema import Tables
 
@@ -46,9 +46,7 @@ def package(
 
 
 def release_tag(hashes: dict[str, str]) -> str:
-    """A name for the data alone: the Parquet files and the configs."""
-    of_data = {name: sha for name, sha in hashes.items() if name.startswith(("data/", "configs.json"))}
-    return f"data-{digest(of_data)[:12]}"
+    return f"data-{digest(data_files(hashes))[:12]}"
 
 
 def _hashes(folder: Path) -> dict[str, str]:

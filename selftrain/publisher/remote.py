@@ -111,5 +111,5 @@ class Snapshot:
 
     def has_data_of(self, build: Manifest) -> bool:
         """Whether this commit holds the files that `build.release` names, unaltered."""
-        data = {n: sha for n, sha in build.files.items() if n == CONFIGS or n.startswith("data/")}
+        data = manifest.data_files(build.files)
         return all(name in self.files and self.sha256(name) == sha for name, sha in data.items())

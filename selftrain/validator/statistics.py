@@ -24,10 +24,15 @@ TWIN_N, TWIN_TRIALS, TWINS, TWIN_SPIKES = 10**12, 100, 50, 20
 EXCESS_KURTOSIS = {"gaussian": 0, "rademacher": -2, "student_t": 1}
 
 
+def bonferroni(level: float, comparisons: int, trials: int) -> float:
+    """The two-sided Student quantile that shares `level` among the comparisons."""
+    return -float(special.stdtrit(trials - 1, level / (2 * comparisons)))
+
+
 @cache
 def critical_value(trials: int, comparisons: int) -> float:
-    """Bonferroni's two-sided Student quantile, plus the Cornish–Fisher term for a skewed mean."""
-    z = -float(special.stdtrit(trials - 1, FALSE_ALARM / (2 * comparisons)))
+    """Bonferroni's quantile, plus the Cornish–Fisher term for a skewed mean."""
+    z = bonferroni(FALSE_ALARM, comparisons, trials)
     return z + SKEWNESS * (2 * z**2 + 1) / (6 * math.sqrt(trials))
 
 

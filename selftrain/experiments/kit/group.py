@@ -61,6 +61,10 @@ class Group(list[Run]):
         alike = Group(run for run in self if _settings(run, name) == _settings(self[0], name))
         return Group([runs[0] for runs in alike.by(name).values()][:most])
 
+    def families(self, name: str) -> list["Group"]:
+        """For each kind of covariance, all its runs along `name`."""
+        return [runs.along(name, most=None) for runs in self.by("covariance").values()]
+
     def setting(self, but: str = "") -> str:
         """What all these runs share, such as "s = 25, n = 500", leaving out the setting `but`."""
         shared = set.intersection(*(set(_terms(run)) for run in self))

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from selftrain.experiments.kit import Measured
 from selftrain.experiments.kit.group import Group, shown
 from selftrain.tables.view import Run
 from selftrain.validator import logbook
+from selftrain.validator.statistics import bonferroni
 
 Z = 1.96
 
@@ -26,6 +26,11 @@ def interval(value: float, se: float) -> str:
 
 def risk_at(run: Run, t: int) -> str:
     return interval(run.curve.sim_risk[t], run.curve.sim_se[t])
+
+
+def point(run: Run, t: int) -> list[float]:
+    """The deterministic equivalent, the simulated risk and its standard error."""
+    return [run.curve.equivalent_R[t], run.curve.sim_risk[t], run.curve.sim_se[t]]
 
 
 def mean_and_se(values: Any) -> tuple[float, float]:
@@ -48,7 +53,7 @@ def series(values: Iterable[object]) -> str:
 
 def band(comparisons: int, trials: int) -> float:
     """How many standard errors make a band that holds for all the comparisons at once."""
-    return -float(special.stdtrit(trials - 1, 0.025 / comparisons))
+    return bonferroni(0.05, comparisons, trials)
 
 
 def rises(values: Any, se: Any, trials: int) -> Any:
