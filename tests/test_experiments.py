@@ -1,11 +1,13 @@
 """Verdicts follow the data, and are withheld when the runs cannot give one."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from cases import config, spiked, tables_of
 
 from selftrain.experiments import sections
-from selftrain.experiments.kit.measures import agreement
+from selftrain.experiments.kit.measures import agreement, is_u_shaped
 from selftrain.tables.view import view
 
 U_SHAPE, BEST = "With a strong spike", "At s = 25"
@@ -42,6 +44,14 @@ def test_a_claim_is_left_out_when_the_runs_cannot_test_it():
 )
 def test_noise_never_counts_as_agreement(gap, se, expected):
     assert agreement(np.full(5, gap), np.full(5, se), trials=100, margin=0.1).verdict == expected
+
+
+@pytest.mark.parametrize(("dip", "among", "expected"), [(3, 1, False), (4, 1, True), (4, 100, False)])
+def test_a_dip_that_chance_would_give_in_some_round_is_no_u(dip, among, expected):
+    risk, se = np.ones(101), np.zeros(101)
+    risk[0], risk[50], se[50] = 2, 1 - dip * 1e-3, 1e-3
+    curve = SimpleNamespace(sim_risk=risk, sim_se=se)
+    assert is_u_shaped(SimpleNamespace(curve=curve, t_star_true=50, T=100, trials=10_000), among) == expected
 
 
 def test_runs_that_no_experiment_shows_get_a_section_of_their_own():

@@ -66,6 +66,10 @@ def _bottomless(run: Run) -> bool:
     return bool(run.at_horizon or (run.spike == 1 and run.t_star_true))
 
 
+def _count_u_shapes(runs: list[Run]) -> int:
+    return sum(is_u_shaped(run, among=len(runs)) for run in runs)
+
+
 def finding(runs: Group) -> str:
     spiked = runs.where(lambda run: run.spike != 1)
     helped = [np.mean([run.t_star_true > 0 for run in cells]) for cells in spiked.by("sigma").values()]
@@ -76,17 +80,14 @@ def finding(runs: Group) -> str:
         f"{sum(not run.resolved for run in spiked)} it is too flat to resolve."
     )
     if flat := [run for run in runs if run.spike == 1]:
-        text += f" The {len(flat)} more at s = 1 have no U: in {sum(map(_bottomless, flat))} the risk only "
-        text += "falls towards that of predicting zero."
+        text += f" Of the {len(flat)} more at s = 1, {_count_u_shapes(flat)} have a clear U, and in "
+        text += f"{sum(map(_bottomless, flat))} the risk falls towards that of predicting zero."
     return text
 
 
 def always_a_u(runs: Group) -> Measured:
     runs = runs.where(lambda run: run.spike > 1)
-    shaped, rising = (
-        sum(map(is_u_shaped, runs)),
-        [run for run in runs if run.t_star_true == 0 and run.resolved],
-    )
+    shaped, rising = _count_u_shapes(runs), [run for run in runs if run.t_star_true == 0 and run.resolved]
     text = (
         f"of {len(runs):,} such runs, {shaped} have a clear U and {len(rising)} are clearly best at round 0"
     )

@@ -62,10 +62,14 @@ def rises(values: Any, se: Any, trials: int) -> Any:
     return np.sign(step) * (np.abs(step) > band(len(values), trials) * (se[1:] + se[:-1]))
 
 
-def is_u_shaped(run: Run) -> bool:
-    """Whether the least risk lies clearly below both the first round's and the last's."""
-    points = [0, run.t_star_true, run.T]
-    return bool(rises(run.curve.sim_risk[points], run.curve.sim_se[points], run.trials).tolist() == [-1, 1])
+def is_u_shaped(run: Run, among: int = 1) -> bool:
+    """Whether the least risk lies clearly below both the first round's and the last's.
+
+    On flat curves some round dips by chance, so the band covers every round of the `among` runs looked at.
+    """
+    risk, se, ends, least = run.curve.sim_risk, run.curve.sim_se, [0, run.T], run.t_star_true
+    reach = band(among * (run.T + 1), run.trials) * (se[ends] + se[least])
+    return bool((risk[ends] - risk[least] > reach).all())
 
 
 def course(run: Run) -> str:
