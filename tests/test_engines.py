@@ -85,7 +85,7 @@ def test_same_law_as_dense(engine, fields):
 
 def test_the_law_test_can_tell_neighbouring_sizes_apart():
     one, other = sample(20_000, n=5, p=12, T=0), sample(4000, engine="dense", n=5, p=11, T=0)
-    assert stats.ks_2samp(one["risk"][0], other["risk"][0], method="asymp").pvalue < LEVEL
+    assert stats.ks_2samp(one["risk"][0], other["risk"][0], method="asymp").pvalue < 1e-5
 
 
 @pytest.mark.parametrize(("engine", "trials"), [("spiked", 400_000), ("matrix_free", 3000), ("dense", 4000)])
