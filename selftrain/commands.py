@@ -25,7 +25,7 @@ def build(args: Namespace) -> None:
 
     from selftrain.build import build
     from selftrain.packager.folder import Output
-    from selftrain.validator.outside import Outside
+    from selftrain.validator.comparison import Comparison
 
     output = Output(args.out or Path("out"))
     cache_dir = None if args.no_cache else args.cache_dir or user_cache_path("selftrain")
@@ -33,7 +33,7 @@ def build(args: Namespace) -> None:
         raise InputError(
             f"the cache {cache_dir} is inside --out, which a build replaces; choose another --cache-dir"
         )
-    outside = Outside(args.logbook, runs) if args.logbook else None
+    comparison = Comparison(args.logbook, runs) if args.logbook else None
     whole = args.configs is None and args.only is None
     repo_id = project.OFFICIAL_REPO if whole and args.repo_id is None else args.repo_id
     if args.push:
@@ -51,8 +51,8 @@ def build(args: Namespace) -> None:
         for kind in dict.fromkeys(kind for kind, _ in verdicts):
             counts = [f"{count:,} {verdict}" for (of, verdict), count in verdicts.items() if of == kind]
             print(f"  {kind}s: {', '.join(counts)}")
-        if outside:
-            print(outside.report(tables))
+        if comparison:
+            print(comparison.report(tables))
         if args.push:
             publisher.publish(output.path, target)
 

@@ -1,4 +1,4 @@
-"""`--verify` and `--logbook`."""
+"""`--verify`."""
 
 import json
 import os
@@ -12,13 +12,10 @@ import pytest
 from cases import command, power_law, raw, spiked, write
 from pyarrow import csv
 
-from selftrain import InputError
 from selftrain.cli import main
-from selftrain.configs import read_runs
 from selftrain.manifest import Manifest, sha256
 from selftrain.packager import release_tag
 from selftrain.packager.data import CSV_FILES
-from selftrain.validator.outside import Outside
 
 RUNS = {
     "spikes": raw(covariance=spiked(25, 5), signal=[1, 1], trials=200),
@@ -131,56 +128,3 @@ def test_a_manifest_cannot_reach_outside_its_folder(cli, out):
     manifest = json.loads((out / "manifest.json").read_text())
     write(out / "manifest.json", manifest | {"files": {"../secret": "0"}})
     assert cli("--verify", out)[0] == 2
-
-
-def test_a_logbook_reports_its_worst_deviation(build, tmp_path):
-    (tmp_path / "theirs.csv").write_text("run_id,t,theory_R,note\na,0,1.074,x\na,1,0.9,y\nother,0,1,z\n")
-    status, said = build({"a": raw()}, "--logbook", "theirs.csv")
-    assert status == 0
-    assert "Columns not compared: note" in said
-    assert "2 rows of the logbook match this build, and 1 do not" in said
-    assert 'deviations:\n  theory_R: 0.205 at run "a", round 1 (theirs 0.9' in said
-
-
-def test_a_logbook_that_matches_nothing_fails_before_computing(build, tmp_path):
-    (tmp_path / "theirs.csv").write_text("run_id,t,sim_risk\nother,0,1\n")
-    assert build({"a": raw()}, "--logbook", "theirs.csv")[0] == 1
-    assert not (tmp_path / "cache").exists()
-
-
-def logbook(original, tmp_path, content):
-    (tmp_path / "theirs.csv").write_bytes(content)
-    tables = {"trajectories": pq.read_table(original / "data/trajectories.parquet")}
-    return Outside(tmp_path / "theirs.csv", read_runs(original / "configs.json")).report(tables)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "\ufeffrun_id,t,sim_risk\r\nstop,1,0.5\r\n",
-        "sep=;\nrun_id;t;sim_risk\nstop;1;0,5\n;;\n",
-        "My results\n\nRun ID\tT\tSim Risk\t\n stop \t1.0\t5E-01\t\n",
-        ',"run_id","t","sim_risk","sim_std"\r0,"stop","1","0.5",#N/A\r',
-    ],
-)
-def test_a_logbook_reads_as_spreadsheets_save_it(original, tmp_path, text):
-    assert logbook(original, tmp_path, text.encode()) == logbook(
-        original, tmp_path, b"run_id,t,sim_risk\nstop,1,0.5"
-    )
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        ("run_id,t,sim_risk\nstop,1,1".encode("utf-16"), "UTF-8"),
-        (b"run,round,sim_risk\nstop,1,1", "run_id and t"),
-        (b"run_id,t,risk\nstop,1,1", "no column to compare"),
-        (b"run_id,t,sim_risk\nstop,1,0,5", "line 2: 4 cells"),
-        (b'run_id,t,sim_risk\nstop,1,"1,234"', "line 2: sim_risk is '1,234'"),
-        (b"run_id,t,sim_risk\nstop,1,1\nstop,1,2", "line 3: stop has other values"),
-        (b"run_id,t,sim_risk\nstop,1,1\n,2,2", "line 3: run_id is empty"),
-    ],
-)
-def test_an_ambiguous_logbook_names_the_cause(original, tmp_path, content, message):
-    with pytest.raises(InputError, match=message):
-        logbook(original, tmp_path, content)

@@ -1,63 +1,110 @@
-"""A CSV file as spreadsheets save it: any usual separator, perhaps a title above the header."""
+"""A CSV file of results as spreadsheets save it: any usual separator, perhaps a title above the header."""
 
 import csv
-import io
+import math
 import re
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from itertools import chain
 from pathlib import Path
 
 from selftrain.errors import InputError
+from selftrain.progress import meter
 
-BLANKS = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
-MAX_BYTES = 2**30
+KEYS = ["run_id", "t"]
+BLANKS = {"", "-", "na", "n/a", "#n/a", "null", "none", "nan(ind)", "-nan(ind)"}  # and all that reads as NaN
+CHUNK = 2**20  # characters held at a time; the header must be among the first so many
+
+# The separator is the character beside the header's run_id cell.
+_RUN_ID = r'[ "]*run(?:_|[ -]+)id[ "]*'
+_SEPARATOR = re.compile(rf"^{_RUN_ID}([,;\t|])|^(?!#).*?([,;\t|]){_RUN_ID}(?:\2|$)", re.I | re.M)
+_ROUND = re.compile(r'[\s"]*\d+([.,]0*)?[\s"]*')
+
+
+@contextmanager
+def open_sheet(path: Path) -> Iterator["Sheet"]:
+    """The file is streamed, so its size has no limit."""
+    with closing(_chunks(path)) as chunks:
+        yield Sheet(path, chunks)
+
+
+def _chunks(path: Path) -> Generator[list[str]]:
+    try:
+        with (
+            path.open(encoding="utf-8-sig") as file,
+            meter(f"Reading {path.name}", path.stat().st_size) as add,
+        ):
+            while lines := file.readlines(CHUNK):
+                yield lines
+                add(sum(map(len, lines)))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f'{path} is not UTF-8 text; save it as "CSV UTF-8"') from None
 
 
 class Sheet:
-    """The header is the first line that names all of `keys`, and its separator is the file's."""
+    """The rows below the first line that names run_id and t, each as a list of cells."""
 
-    def __init__(self, path: Path, keys: list[str]) -> None:
+    def __init__(self, path: Path, chunks: Iterator[list[str]]) -> None:
         self._path = path
-        try:
-            if path.stat().st_size > MAX_BYTES:
-                raise InputError(f"{path} is past the limit of 1 GB; keep only the runs to compare")
-            text = path.read_text("utf-8-sig")
-        except OSError as error:
-            raise InputError(f"cannot read {path}: {error.strerror}") from None
-        except UnicodeDecodeError:
-            raise InputError(f'{path} is not UTF-8 text; save it as "CSV UTF-8"') from None
-        for separator in ",;\t|":
-            self._reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-            for cells in islice(self._lines(), 50):
+        self.line = 0  # where the row last read starts
+        self.comments = 0  # the lines below the header that were skipped, as they start with #
+        start = next(chunks, [])
+        if found := _SEPARATOR.search("".join(start)):
+            self._separator = found[1] or found[2]
+            lines = chain(start, chain.from_iterable(chunks))
+            self._reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True)
+            for cells in self._records():
                 self.header = [re.sub(r"[\s-]+", "_", cell.lower()) for cell in cells]
-                if set(keys) <= set(self.header):
+                if set(KEYS) <= set(self.header):
                     return
-        raise InputError(f'{path} has no header with {" and ".join(keys)}; add one, and save as "CSV UTF-8"')
+        raise InputError(f'{path} has no header with {" and ".join(KEYS)}; add one, and save as "CSV UTF-8"')
 
-    def __iter__(self) -> Iterator[dict[str, str]]:
+    def __iter__(self) -> Iterator[list[str]]:
         width = len(self.header)
-        for cells in self._lines():
-            if any(cells[width:]) or any(self.header[len(cells) :]):
+        for cells in self._records():
+            is_comment = cells[0].startswith("#")
+            if self._reader.line_num > self.line and self._rows_within(cells) > (0 if is_comment else 1):
+                raise self.fault("a quote opens here and takes in the rows below; close it, or remove it")
+            if is_comment:
+                self.comments += 1
+            elif len(cells) != width and (any(cells[width:]) or any(self.header[len(cells) :])):
                 raise self.fault(f"{len(cells)} cells under {width} columns; mend the row")
-            yield dict(zip(self.header, cells, strict=False))
+            else:
+                yield cells
 
     def number(self, column: str, cell: str) -> float | None:
+        """None for a missing value."""
         if cell.lower() in BLANKS:
             return None
-        decimal_comma = self._reader.dialect.delimiter != ","
+        with_point = cell if self._separator == "," else cell.replace(",", ".")
         try:
-            return float((cell.replace(",", ".") if decimal_comma else cell).replace("−", "-"))
+            value = float(with_point.replace("−", "-"))
         except ValueError:
             raise self.fault(f"{column} is {cell!r}; write a plain number, such as 1234.5") from None
+        return None if math.isnan(value) else value
 
     def fault(self, text: str) -> InputError:
-        """An error in the line last read."""
-        return InputError(f"{self._path}, line {self._reader.line_num}: {text}")
+        """An error in the row last read."""
+        return InputError(f"{self._path}, line {self.line}: {text}")
 
-    def _lines(self) -> Iterator[list[str]]:
+    def _records(self) -> Iterator[list[str]]:
+        """All that are not blank."""
         try:
-            for row in self._reader:
-                if any(cells := [cell.strip() for cell in row]) and not cells[0].startswith("#"):
+            self.line = self._reader.line_num + 1
+            for record in self._reader:
+                if any(cells := [cell.strip() for cell in record]):
                     yield cells
+                self.line = self._reader.line_num + 1
         except csv.Error as error:
             raise self.fault(f"{error}; check its quotes") from None
+
+    def _rows_within(self, cells: list[str]) -> int:
+        """How many of a record's lines have a round in the place of t.
+
+        A quoted note may run over several lines. So does a stray quote, and the lines that it takes are rows.
+        """
+        place = self.header.index("t")
+        lines = (line.split(self._separator) for line in self._separator.join(cells).split("\n"))
+        return sum(1 for line in lines if len(line) > max(place, 1) and _ROUND.fullmatch(line[place]))
