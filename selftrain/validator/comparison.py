@@ -115,13 +115,9 @@ class Comparison:
         gaps, lines = np.abs(theirs - ours), []
         for at in np.argsort(-gaps, kind="stable")[:SHOWN]:  # NaN sorts last
             if not np.isnan(gaps[at]):
-                start, run_id = max(
-                    (start, run_id) for run_id, start in self._start_of.items() if start <= at
-                )
-                where = f'run "{run_id}", round {at - start}'
-                lines.append(
-                    f"{label}: {gaps[at]:.3g} at {where} (theirs {theirs[at]:.6g}, ours {ours[at]:.6g})"
-                )
+                start, run_id = max((start, name) for name, start in self._start_of.items() if start <= at)
+                both = f"theirs {theirs[at]:.6g}, ours {ours[at]:.6g}"
+                lines.append(f'{label}: {gaps[at]:.3g} at run "{run_id}", round {at - start} ({both})')
         return lines
 
 

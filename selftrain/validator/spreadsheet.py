@@ -30,13 +30,11 @@ def open_sheet(path: Path) -> Iterator["Sheet"]:
 
 def _chunks(path: Path) -> Generator[list[str]]:
     try:
-        with (
-            path.open(encoding="utf-8-sig") as file,
-            meter(f"Reading {path.name}", path.stat().st_size) as add,
-        ):
+        size = path.stat().st_size
+        with path.open(encoding="utf-8-sig") as file, meter(f"Reading {path.name}", size) as advance:
             while lines := file.readlines(CHUNK):
                 yield lines
-                add(sum(map(len, lines)))
+                advance(sum(map(len, lines)))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -55,7 +53,7 @@ class Sheet:
             self._separator = found[1] or found[2]
             lines = chain(start, chain.from_iterable(chunks))
             self._reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True)
-            for cells in self._records():
+            for cells, _ in self._records():
                 self.header = [re.sub(r"[\s-]+", "_", cell.lower()) for cell in cells]
                 if set(KEYS) <= set(self.header):
                     return
@@ -63,9 +61,9 @@ class Sheet:
 
     def __iter__(self) -> Iterator[list[str]]:
         width = len(self.header)
-        for cells in self._records():
+        for cells, record in self._records():
             is_comment = cells[0].startswith("#")
-            if self._reader.line_num > self.line and self._rows_within(cells) > (0 if is_comment else 1):
+            if self._reader.line_num > self.line and self._rows_within(record) > (0 if is_comment else 1):
                 raise self.fault("a quote opens here and takes in the rows below; close it, or remove it")
             if is_comment:
                 self.comments += 1
@@ -89,22 +87,22 @@ class Sheet:
         """An error in the row last read."""
         return InputError(f"{self._path}, line {self.line}: {text}")
 
-    def _records(self) -> Iterator[list[str]]:
-        """All that are not blank."""
+    def _records(self) -> Iterator[tuple[list[str], list[str]]]:
+        """The cells of each record that is not blank: stripped, and as written."""
         try:
             self.line = self._reader.line_num + 1
             for record in self._reader:
                 if any(cells := [cell.strip() for cell in record]):
-                    yield cells
+                    yield cells, record
                 self.line = self._reader.line_num + 1
         except csv.Error as error:
             raise self.fault(f"{error}; check its quotes") from None
 
-    def _rows_within(self, cells: list[str]) -> int:
+    def _rows_within(self, record: list[str]) -> int:
         """How many of a record's lines have a round in the place of t.
 
         A quoted note may run over several lines. So does a stray quote, and the lines that it takes are rows.
         """
         place = self.header.index("t")
-        lines = (line.split(self._separator) for line in self._separator.join(cells).split("\n"))
+        lines = (line.split(self._separator) for line in self._separator.join(record).split("\n"))
         return sum(1 for line in lines if len(line) > max(place, 1) and _ROUND.fullmatch(line[place]))
