@@ -3,14 +3,28 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "1.0.0"
+__version__ = "2.0.0"
 
 if TYPE_CHECKING:
     from selftrain.api import Result, draw_trial, predict_risk, simulate
     from selftrain.configs import Config
     from selftrain.errors import CheckError, InputError
-    from selftrain.generator.engines.dense import Trial
+    from selftrain.generator.trial import Trial
     from selftrain.own_data import Fit, self_train
+
+# Each public name's module. It loads on first use, so that the command line starts without NumPy.
+_HOMES = {
+    "CheckError": "errors",
+    "Config": "configs",
+    "Fit": "own_data",
+    "InputError": "errors",
+    "Result": "api",
+    "Trial": "generator.trial",
+    "draw_trial": "api",
+    "predict_risk": "api",
+    "self_train": "own_data",
+    "simulate": "api",
+}
 
 __all__ = [
     "CheckError",
@@ -28,12 +42,9 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name):
-        """Names load on first use, so that the command line starts without NumPy."""
-        if name in __all__:
-            for home in ("errors", "configs", "own_data", "generator.engines.dense", "api"):
-                if hasattr(module := import_module(f"selftrain.{home}"), name):
-                    return getattr(module, name)
-        raise AttributeError(f"module 'selftrain' has no attribute {name!r}")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'selftrain' has no attribute {name!r}")
+        return getattr(import_module(f"selftrain.{_HOMES[name]}"), name)
 
     def __dir__():
-        return __all__
+        return list(_HOMES)

@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from selftrain.configs import Config, parse_config
+from selftrain.configs.engines import ENGINES
 from selftrain.errors import InputError
 from selftrain.runner import compute
 from selftrain.runner.workers import Workers
@@ -18,7 +19,7 @@ from selftrain.tables.schema import LAYOUTS, Tables
 if TYPE_CHECKING:
     import pandas as pd
 
-    from selftrain.generator.engines.dense import Trial
+    from selftrain.generator.trial import Trial
 
 ConfigLike = Config | Mapping[str, object]
 
@@ -84,11 +85,12 @@ def simulate(config: ConfigLike, jobs: int | None = None) -> Result:
 
 def draw_trial(config: ConfigLike, i: int) -> "Trial":
     """The very arrays of trial `i` of a dense run."""
-    from selftrain.generator.engines.dense import Trial
+    from selftrain.generator.trial import Trial
 
     run = parse_config(config)
-    if run.engine != "dense":
-        raise InputError(f'the {run.engine} engine forms no matrices; set "engine": "dense" to draw trials')
+    if not ENGINES[run.engine].forms_matrices:
+        able = next(name for name, engine in ENGINES.items() if engine.forms_matrices)
+        raise InputError(f'the {run.engine} engine forms no matrices; set "engine": "{able}" to draw trials')
     if not isinstance(i, Integral) or not 0 <= i < run.trials:
         raise InputError(f"this run has no trial {i!r}; its trials are 0 to {run.trials - 1}")
     return Trial(run, int(i))

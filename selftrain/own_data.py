@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from itertools import repeat
+from itertools import repeat, starmap
 from numbers import Real
 from typing import TYPE_CHECKING
 
@@ -13,9 +13,10 @@ from numpy.typing import ArrayLike
 from selftrain import arrays
 from selftrain.errors import InputError
 from selftrain.generator.ridge import Ridge, factor
+from selftrain.generator.rounds import best_round
 from selftrain.generator.spectrum import Array
 from selftrain.generator.threads import one_blas_thread
-from selftrain.generator.training import best_round, factored, train
+from selftrain.generator.training import factored, pseudo_labelled, train
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -83,7 +84,7 @@ def self_train(
         )
         later = zip(fits, repeat(0.0)) if label_noise is None else arrays.with_noise(fits, label_noise)
         defined = _igcv_is_defined(first)
-        coefs, _, igcv = zip(*train(first, labels, later, defined), strict=True)
+        coefs, _, igcv = zip(*train(first, labels, starmap(pseudo_labelled, later), defined), strict=True)
     return Fit(np.array(coefs), np.array(igcv) if defined else None)
 
 

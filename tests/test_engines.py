@@ -9,9 +9,9 @@ from selftrain.errors import CheckError
 from selftrain.generator import engines
 from selftrain.generator.block import stream
 from selftrain.generator.engines import matrix_free
-from selftrain.generator.engines.dense import Trial
 from selftrain.generator.haar import Projector
 from selftrain.generator.spectrum import leading_eigenvalues, leading_signal
+from selftrain.generator.trial import Trial
 
 
 def sample(trials, **fields):
@@ -137,7 +137,7 @@ HARD = {
 @pytest.mark.parametrize("fields", HARD.values(), ids=HARD)
 def test_matrix_free_solves_the_completed_problem(fields, ridge):
     run = config(engine="matrix_free", ridge=ridge, **fields)
-    scale = np.sqrt(leading_eigenvalues(run, run.p))
+    scale = np.sqrt(leading_eigenvalues(run.covariance, run.p))
     teacher, student = scale * leading_signal(run, run.p), matrix_free.Student(run, run.n)
     for trial in range(6):
         noise = trial % 2

@@ -45,7 +45,7 @@ def test_closed_form_survives_where_the_papers_powers_overflow():
 )
 def test_kappa_solves_its_equation_in_exact_arithmetic(fields, ridge):
     run = config(ridge=ridge, **fields)
-    values = [Fraction(value) for value in leading_eigenvalues(run, run.p)]
+    values = [Fraction(value) for value in leading_eigenvalues(run.covariance, run.p)]
     kappa = Eigenspaces.of(run).kappa(run.n, ridge)
     below, above = (
         Fraction(ridge) / k + sum(value / (value + k) for value in values) / run.n

@@ -8,12 +8,13 @@ from pydantic_core import ErrorDetails
 
 COVARIANCE_FIELDS = {"spiked": ["spikes"], "power_law": ["alpha"], "spectrum": ["eigenvalues"]}
 DOTTED = [f"covariance.{name}" for names in COVARIANCE_FIELDS.values() for name in names]
+OBJECTS = ("covariance", "covariance_fresh", "signal")  # pydantic puts their kind in an error's path
 KINDS = 'an object whose "kind" is isotropic, spiked, power_law or spectrum'
 EXPECTED = {
     "int_type": "a whole number",
     "float_type": "a number",
     "bool_type": "true or false",
-    "tuple_type": "a list of numbers",
+    "tuple_type": "a list",
     "model_type": "an object of fields",
     "model_attributes_type": KINDS,
     "union_tag_invalid": KINDS,
@@ -27,7 +28,7 @@ def explain(error: ValidationError, fields: list[str]) -> list[str]:
 
 def _explain(fault: ErrorDetails, fields: list[str]) -> str:
     path = list(fault["loc"])
-    if path[:1] == ["covariance"] and len(path) > 1:
+    if len(path) > 1 and path[0] in OBJECTS:
         fields = ["kind", *COVARIANCE_FIELDS.get(str(path.pop(1)), [])]
     field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)[1:] or "config"
     match fault["type"]:

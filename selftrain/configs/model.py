@@ -1,12 +1,9 @@
 """One run's config. Each rule sits on the last field that it reads, so all faults are found in one pass."""
 
-import math
 from collections.abc import Mapping
-from fractions import Fraction
-from typing import Annotated, Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import (
-    Field,
     ValidationError,
     ValidationInfo,
     ValidatorFunctionWrapHandler,
@@ -14,73 +11,29 @@ from pydantic import (
     model_validator,
 )
 
-from selftrain.configs import engines, messages
-from selftrain.configs.fields import (
-    Covariance,
-    Integer,
-    Isotropic,
-    Name,
-    Noise,
-    Number,
-    Rows,
-    Signal,
-    Spectrum,
-    Spiked,
-    Strict,
-)
+from selftrain.configs import conflicts, engines, messages
+from selftrain.configs.fields import Covariance, Design, Rules, Signal
+from selftrain.configs.settings import Settings
 from selftrain.errors import InputError, listing
 
-MAX_FEATURES = 10**15
-MAX_DECADES = 18  # of eigenvalues; past this, float64 cannot tell a design's small singular values from 0
+SUMMARY = "A run. Once validated, `p`, `rho` (the real p/n), `n_fresh` and `engine` are all filled in."
+# No rule on the rounds reads these, so a fault in one does not hide a fault there.
+UNREAD = frozenset({"signal", "trials", "seed", "covariates"})
 
 
-def _derived() -> Any:
-    """A default that a validator fills in."""
-    return Field(default=None, validate_default=True)
+class Config(Settings):
+    __doc__ = "\n\n".join(
+        [SUMMARY, *(f"{name}: {field.description}" for name, field in Settings.model_fields.items())]
+    )
 
-
-class Config(Strict):
-    """A run. Once validated, `p`, `rho` (the real p/n), `n_fresh` and `engine` are all filled in."""
-
-    n: Rows
-    rho: Annotated[Number, Field(gt=0)] = _derived()
-    p: Annotated[Integer, Field(ge=1, le=MAX_FEATURES)] = _derived()
-    covariance: Covariance
-    signal: Signal
-    T: Annotated[Integer, Field(ge=0, le=10_000)]
-    trials: Annotated[Integer, Field(ge=1, le=10**9)]
-    seed: Annotated[Integer, Field(ge=0, lt=2**53)]
-    sigma: Noise = 1.0
-    n_fresh: Rows = _derived()
-    pseudo_label_sigma: Noise = 0.0
-    ridge: Annotated[Number, Field(ge=0, le=1e12, validate_default=True)] = 0.0
-    design: Literal["fresh", "reused"] = "fresh"
-    covariates: Literal["gaussian", "rademacher", "student_t"] = "gaussian"
-    igcv: Annotated[bool, Field(strict=True)] = False
-    engine: Literal["auto", "dense", "spiked", "matrix_free"] = Field(default="auto", validate_default=True)
-    experiment: Name | None = None
-
-    def round(self, t: int) -> tuple[int, float]:
-        """Round t's row count and label noise."""
-        return (self.n, self.sigma) if t == 0 else (self.n_fresh, self.pseudo_label_sigma)
-
-    @property
-    def stages(self) -> list[tuple[int, float]]:
-        """Round 0 and, if there is one, round 1, which all later rounds are like."""
-        return [self.round(t) for t in range(min(self.T, 1) + 1)]
-
-    @property
-    def spikes(self) -> tuple[float, ...] | None:
-        """The eigenvalues that stand over a unit bulk, or None if there is no such bulk."""
-        if isinstance(self.covariance, Isotropic):
-            return ()
-        return self.covariance.spikes if isinstance(self.covariance, Spiked) else None
-
-    @property
-    def tracked(self) -> int:
-        """How many directions matter over a unit bulk: the spikes, and the rest of the signal as one more."""
-        spikes = len(self.spikes or ())
-        return spikes + any(self.signal[spikes:])
+    @classmethod
+    def _so_far(cls, info: ValidationInfo, value: object, spared: frozenset[str] = UNREAD) -> Self | None:
+        """The config up to the field in hand, or None if a field that matters was refused."""
+        names = list(cls.model_fields)
+        place = names.index(str(info.field_name))
+        if set(names[:place]) - spared <= info.data.keys() and info.data["p"]:
+            return cls.model_construct(**info.data, **{names[place]: value})  # type: ignore[arg-type]
+        return None
 
     @field_validator("rho", mode="wrap")
     @classmethod
@@ -99,70 +52,70 @@ class Config(Strict):
         n, rho = info.data.get("n"), info.data.get("rho")
         if p is None and rho is None and "rho" in info.data:
             raise ValueError("give p or rho")
-        if n is None or rho is None or (p and rho == p / n):
-            return p
-        implied = math.floor(Fraction(repr(rho)) * n + Fraction(1, 2))  # as typed: 1.005 × 100 is 100.5
-        if not 1 <= implied <= MAX_FEATURES:
-            raise ValueError(f"rho {rho} and n {n} must give a p from 1 to {MAX_FEATURES:.0e}; change rho")
-        if p not in (None, implied):
-            raise ValueError(f"rho {rho} and p {p} disagree for n {n}; drop one, or set p to {implied}")
-        return implied
+        return p if n is None or rho is None else conflicts.features_from(n, rho, p)
 
-    @field_validator("covariance")
+    @field_validator("covariance", "covariance_fresh")
     @classmethod
-    def _fills_p(cls, covariance: Covariance, info: ValidationInfo) -> Covariance:
-        if not (p := info.data.get("p")):
-            return covariance
-        if isinstance(covariance, Spiked) and len(covariance.spikes) > p:
-            raise ValueError(f"{len(covariance.spikes)} spikes do not fit in p {p}; drop some, or raise p")
-        if isinstance(covariance, Spectrum) and len(covariance.eigenvalues) != p:
-            raise ValueError(f"{len(covariance.eigenvalues)} eigenvalues for p {p}; give exactly p")
-        smallest, largest = covariance.log10_range(p)
-        if smallest < max(largest, 0) - MAX_DECADES:
-            raise ValueError(
-                f"eigenvalues from 10^{smallest:.3g} to 10^{largest:.3g} are past the limit; "
-                f"keep the smallest within 10^{MAX_DECADES} of the largest, and of 1"
-            )
+    def _fills_p(cls, covariance: Covariance | None, info: ValidationInfo) -> Covariance | None:
+        if covariance and (p := info.data.get("p")):
+            conflicts.require_p_eigenvalues(covariance, p)
         return covariance
 
     @field_validator("signal")
     @classmethod
     def _fits_p(cls, signal: Signal, info: ValidationInfo) -> Signal:
-        if (p := info.data.get("p")) and len(signal) > p:
+        if isinstance(signal, tuple) and (p := info.data.get("p")) and len(signal) > p:
             raise ValueError(f"{len(signal)} coordinates do not fit in p {p}; shorten it, or raise p")
         return signal
+
+    @field_validator("design")
+    @classmethod
+    def _has_rows(cls, design: Design, info: ValidationInfo) -> Design:
+        if design != "fresh" and (config := cls._so_far(info, design)):
+            conflicts.require_rows_to_act_on(config)
+        return design
 
     @field_validator("ridge")
     @classmethod
     def _finite_risk(cls, ridge: float, info: ValidationInfo) -> float:
-        if 0 < ridge < 1e-30:
-            raise ValueError("use 0, or at least 1e-30")
-        stages = [("n", "sigma")] + [("n_fresh", "pseudo_label_sigma")] * bool(info.data.get("T"))
-        for rows_field, noise_field in stages:
-            p, rows, noise = (info.data.get(name) for name in ("p", rows_field, noise_field))
-            if not ridge and p and rows and abs(p - rows) <= bool(noise):
-                outcome = "an infinite mean risk" if noise else "no stable fit"
-                raise ValueError(
-                    f"a ridgeless run with p {p} and {rows_field} {rows} has {outcome}; "
-                    f"set ridge above 0, or keep p at least 2 away from {rows_field}"
-                )
+        if config := cls._so_far(info, ridge):
+            conflicts.require_finite_risk(config)
         return ridge
+
+    @field_validator("igcv")
+    @classmethod
+    def _valid_here(cls, igcv: bool, info: ValidationInfo) -> bool:
+        if igcv and (config := cls._so_far(info, igcv)):
+            conflicts.require_independent_rows(config)
+        return igcv
+
+    @field_validator("leverage", "rules")
+    @classmethod
+    def _needs_igcv(cls, value: str | Rules, info: ValidationInfo) -> str | Rules:
+        if value != cls.model_fields[str(info.field_name)].default and info.data.get("igcv") is False:
+            raise ValueError('acts only on an iGCV run; add "igcv": true, or drop it')
+        return value
 
     @field_validator("engine")
     @classmethod
     def _can_sample(cls, engine: str, info: ValidationInfo) -> str:
-        earlier = set(cls.model_fields) - {"engine", "experiment"}
-        if earlier <= set(info.data) and info.data["p"]:
-            config = cls.model_construct(**info.data)
-            if info.context == "theory":
-                engines.require_room_for_theory(config)
-            else:
-                return engines.resolve(config, engine)
-        return engine
+        if engine != "auto" and engine not in engines.ENGINES:
+            raise ValueError(f"is {engine!r}; make it auto, or one of {', '.join(engines.ENGINES)}")
+        if (config := cls._so_far(info, engine, spared=frozenset())) is None:
+            return engine
+        if info.context == "theory":
+            engines.require_room_for_theory(config)
+            return engine
+        return engines.resolve(config, engine)
 
     @model_validator(mode="after")
-    def _real_rho(self) -> Self:
+    def _one_spelling(self) -> Self:
+        """ρ is the real p/n, and a later setting that repeats round 0's is left out."""
         object.__setattr__(self, "rho", self.p / self.n)
+        if self.ridge_fresh == self.ridge:
+            object.__setattr__(self, "ridge_fresh", None)
+        if self.covariance_fresh == self.covariance:
+            object.__setattr__(self, "covariance_fresh", None)
         return self
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from selftrain.configs import sweep
+from selftrain.configs.engines import ENGINES
 from selftrain.configs.fields import check_name
 from selftrain.configs.model import Config, explain
 from selftrain.errors import InputError, listing
@@ -16,7 +17,7 @@ from selftrain.errors import InputError, listing
 Runs = dict[str, Config]
 
 MAX_RUNS = 100_000
-MAX_ROWS = 5_000_000  # rounds over all runs, counting each trial of an iGCV run, as those are all published
+MAX_ROWS = 5_000_000  # rounds over all runs, counting each published trial of an iGCV run
 MAX_TRACKED = 10**8  # the mean of each signal coordinate in each round is held until the tables are made
 
 
@@ -35,10 +36,10 @@ def read_runs(path: Path) -> Runs:
     for run_id, entry in entries.items():
         faults = _add(runs, run_id, entry)
         problems += [f"run {_quote(where)}: {fault}" for fault, where in faults.items()]
-    rows = sum((run.T + 1) * (run.trials if run.igcv else 1) for run in runs.values())
+    rows = sum((run.T + 1) * (run.published_trials if run.igcv else 1) for run in runs.values())
     if rows > MAX_ROWS:
         problems.append(f"{rows:,} rows are past the limit of {MAX_ROWS:,}; lower T, or trials of iGCV runs")
-    if sum((run.T + 1) * len(run.signal) for run in runs.values() if run.engine != "spiked") > MAX_TRACKED:
+    if sum((run.T + 1) * ENGINES[run.engine].coordinates(run) for run in runs.values()) > MAX_TRACKED:
         problems.append(f"rounds times signal coordinates pass {MAX_TRACKED:,}; build fewer runs at a time")
     if problems:
         raise InputError(f"{path} cannot be built:{listing(problems, most=200)}")

@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from selftrain.configs.messages import OBJECTS
 from selftrain.manifest import digest
 
 Raw = dict[str, Any]
@@ -23,7 +24,7 @@ def size(config: object) -> int:
     for field, values in sweep.items():
         if not isinstance(values, list) or not values:
             raise ValueError(f'give "{field}" a list of at least one value')
-        if field == "sweep" or ("." in field and not field.startswith("covariance.")):
+        if field == "sweep" or ("." in field and field.partition(".")[0] not in OBJECTS):
             raise ValueError(f'"{field}" cannot be swept; name a field, or one like "covariance.spikes"')
     return math.prod(map(len, sweep.values()))
 
@@ -36,8 +37,12 @@ def expand(run_id: str, config: Any) -> Iterator[tuple[str, Any]]:
     fields = sorted(config.get("sweep") or {})
     for values in itertools.product(*(config["sweep"][field] for field in fields)):
         point = dict(zip(fields, map(_canonical, values), strict=True))
-        suffix = "".join(f"_{field.split('.')[-1]}{_label(value)}" for field, value in point.items())
+        suffix = "".join(f"_{_short(field)}{_label(value)}" for field, value in point.items())
         yield run_id + suffix, _at(base, point)
+
+
+def _short(field: str) -> str:
+    return field.removeprefix("covariance.").replace(".", "_")
 
 
 def _at(base: Raw, point: Raw) -> Raw:

@@ -7,7 +7,7 @@ from selftrain.experiments.kit import Experiment
 from selftrain.experiments.kit.drawing import by_round, draw, draw_risk, log_axes, panels, star
 from selftrain.experiments.kit.group import Group, shown
 from selftrain.experiments.kit.measures import interval, mean_and_se
-from selftrain.generator.training import best_round
+from selftrain.generator.rounds import best_round
 from selftrain.tables.view import Run
 
 

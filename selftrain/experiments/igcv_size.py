@@ -7,7 +7,7 @@ from selftrain.experiments.kit import Experiment
 from selftrain.experiments.kit.drawing import COLOURS, by_round, draw, log_axes, panels
 from selftrain.experiments.kit.group import Group
 from selftrain.experiments.kit.measures import Z, interval, share
-from selftrain.generator.training import best_round
+from selftrain.generator.rounds import best_round
 
 
 def figure(runs: Group, figure: Figure) -> None:

@@ -1,13 +1,38 @@
 """What every engine returns for a block of trials, and where its randomness comes from."""
 
+from typing import Literal
+
 import numpy as np
 
 from selftrain.generator.spectrum import Array
 
-# Measures by name, with rounds on the first axis and trials on the last. Every engine gives `risk` and
-# `error`, whose middle axis holds √λ_j (β̂_j − β_j) for each direction j that carries signal.
-# The dense engine adds `residual`, `move` and, if asked, `igcv`.
-Block = dict[str, Array]
+Measure = Literal[
+    # From every engine.
+    "risk",
+    "error",  # its middle axis holds √s_j (β̂_j − β_j), for each direction j that carries signal
+    # From an engine that forms the matrices.
+    "residual",
+    "move",
+    # On request: the criterion whose least round a stopping rule picks.
+    "igcv",
+    "loo",
+    "holdout",
+    "pooled",
+    "pilot",  # the risk of the pooled rule's pilot fit; it has one round
+    # Derived from those by `summary.py`.
+    "rise",  # the risk's change from each round to the next
+    "igcv_gap",  # iGCV less the risk
+    "excess",  # the risk above that of the trial's own best round
+    "is_best",  # 1 in the trial's own best round, else 0
+    # The same, with one of the run's rules in place of a round.
+    "hit",  # 1 if the rule picks the trial's own best round
+    "near",  # 1 if it is at most one round off
+    "regret",  # the excess at the round that it picks
+    "picked_risk",  # the risk there
+]
+
+# Rounds lie on the first axis, and trials on the last.
+Block = dict[Measure, Array]
 
 
 def stream(seed: int, *key: int) -> np.random.Generator:

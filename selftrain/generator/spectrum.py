@@ -6,9 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from selftrain.configs import Config
-from selftrain.configs.fields import PowerLaw, Spectrum
+from selftrain.configs.fields import Covariance, PowerLaw, Spectrum, Spiked
 
 Array = NDArray[np.float64]
+
+LAST_STEP = 1e-9  # Newton's error after a relative step this small is its square
+ROUNDING_SHARE = 1e-20  # of βᵀΣβ: the risk of coefficients that are right to ten digits
+UNDERFLOW = 1e-140  # a smaller risk has a square that float64 cannot sum
 
 
 class Eigenspaces(NamedTuple):
@@ -19,63 +23,81 @@ class Eigenspaces(NamedTuple):
     signal: Array
 
     @classmethod
-    def of(cls, config: Config) -> Self:
-        listed = config.p if config.spikes is None else max(len(config.spikes), len(config.signal))
-        values = leading_eigenvalues(config, min(listed + 1, config.p))
+    def of(cls, config: Config, t: int = 0) -> Self:
+        """Those of round t's rows. All rounds of a run are split into the same spaces."""
+        unit_bulk = all(stage.spikes is not None for stage in config.stages)
+        listed = max(config.spike_count, config.signal_length) if unit_bulk else config.p
+        values = leading_eigenvalues(config.stage(t).covariance, min(listed + 1, config.p))
         counts = np.ones(len(values))
         counts[listed:] = config.p - listed
-        return cls(values, counts, np.array(config.signal, dtype=float))
+        return cls(values, counts, signal_of(config))
+
+    @property
+    def rank(self) -> float:
+        return float(self.counts[self.values > 0].sum())
 
     def total(self, terms: Array) -> float:
         """The sum over all p coordinates. No BLAS, so no dependence on its kernel or threads."""
         return float(np.einsum("i,i", self.counts, terms))
 
     def kappa(self, rows: int, ridge: float) -> float:
-        """The root κ of ridge/κ + Σ λ/(λ + κ) / rows = 1, or 0 for a ridgeless fit with p < rows.
+        """The root κ of ridge/κ + Σ s/(s + κ) / rows = 1, or 0 for a ridgeless fit with rank < rows.
 
         The left side is convex and falls with κ, so Newton's steps from below rise to the root and
-        never pass it. Directions with λ > κ enter as 1 − κ/(λ + κ), which keeps the small terms exact.
+        never pass it. Directions with s > κ enter as 1 − κ/(s + κ), which keeps the small terms exact.
         """
-        p = self.counts.sum()
-        kappa = ridge + float(self.values.min() * max(p / rows - 1, 0))
+        kappa = ridge + float(self.values[self.values > 0].min() * max(self.rank / rows - 1, 0))
         while kappa:
             kept, lost = self.values / (self.values + kappa), kappa / (self.values + kappa)
             strong = kept > 0.5
             excess = self.counts[strong].sum() - rows + self.total(np.where(strong, -lost, kept))
             step = (rows * ridge / kappa + excess) / (rows * ridge / kappa + self.total(kept * lost))
             kappa *= 1 + float(step)
-            if step < 1e-9:
+            if step < LAST_STEP:
                 break
         return kappa
 
 
-def leading_eigenvalues(config: Config, count: int) -> Array:
-    if isinstance(config.covariance, PowerLaw):
-        return np.arange(1.0, count + 1) ** -config.covariance.alpha
-    listed = config.covariance.eigenvalues if isinstance(config.covariance, Spectrum) else config.spikes
-    return _padded(listed or (), count, 1.0)
+def leading_eigenvalues(covariance: Covariance, count: int) -> Array:
+    if isinstance(covariance, PowerLaw):
+        return _power_law(covariance, count)
+    if isinstance(covariance, Spectrum):
+        return np.array(covariance.eigenvalues[:count])
+    return _padded(covariance.spikes if isinstance(covariance, Spiked) else (), count, 1.0)
 
 
 def leading_signal(config: Config, count: int) -> Array:
-    return _padded(config.signal, count, 0.0)
+    signal = config.signal
+    return _power_law(signal, count) if isinstance(signal, PowerLaw) else _padded(signal, count, 0.0)
 
 
-def tracked_directions(config: Config) -> tuple[Array, Array]:
-    """Strength and signal of each spike over a unit bulk. Signal in the bulk is one more spike, of 1."""
-    spikes = len(config.spikes or ())
+def signal_of(config: Config) -> Array:
+    """β's coordinates, as far as the config gives them."""
+    return leading_signal(config, config.signal_length)
+
+
+def tracked_directions(config: Config, t: int = 0) -> tuple[Array, Array]:
+    """Each spike's strength in round t, and its signal. Signal in the unit bulk is one more spike, of 1."""
+    spikes = config.spike_count
     signal = leading_signal(config, config.tracked)
-    signal[spikes:] = np.sqrt(np.square(config.signal[spikes:]).sum())
-    return leading_eigenvalues(config, config.tracked), signal
+    signal[spikes:] = np.sqrt(np.square(signal_of(config)[spikes:]).sum())
+    return leading_eigenvalues(config.stage(t).covariance, config.tracked), signal
 
 
 def null_risk(config: Config) -> float:
     """βᵀΣβ, the risk of predicting zero."""
-    return float((leading_eigenvalues(config, len(config.signal)) * np.square(config.signal)).sum())
+    return float(
+        (leading_eigenvalues(config.covariance, config.signal_length) * signal_of(config) ** 2).sum()
+    )
 
 
 def rounding_floor(config: Config) -> float:
     """A simulated risk below this cannot be told from 0."""
-    return 1e-20 * null_risk(config) + 1e-140  # below the second term, a risk's square underflows
+    return ROUNDING_SHARE * null_risk(config) + UNDERFLOW
+
+
+def _power_law(law: PowerLaw, count: int) -> Array:
+    return np.arange(1.0, count + 1) ** -law.alpha
 
 
 def _padded(values: tuple[float, ...], count: int, fill: float) -> Array:

@@ -5,7 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from selftrain.configs import Config
+from selftrain.configs.support import ANY_COVARIANCE, OBSERVERS, Support
 from selftrain.generator.spectrum import Array, Eigenspaces, null_risk, tracked_directions
+
+ROUNDS = {"ridge", "n_fresh", "pseudo_label_sigma", "design=reused"}
+SUPPORT = Support(
+    {*ANY_COVARIANCE, *ROUNDS, "covariates=rademacher", "covariates=student_t"}, ignored=OBSERVERS
+)
+
+
+def _round(config: Config, t: int) -> tuple[int, float]:
+    return config.stage(t).rows, config.stage(t).noise
 
 
 class Curves(NamedTuple):
@@ -24,8 +34,10 @@ def closed_form(config: Config) -> Curves | None:
 
     With τ = p/n − 1, a spike s keeps the share k = s/(s + τ) of its signal r in each round.
     """
-    plain = not config.ridge and config.design == "fresh" and config.stages[1:] in ([], [(config.n, 0)])
-    if config.spikes is None or config.p <= config.n or not plain:
+    plain = (
+        not config.ridge and config.design == "fresh" and (not config.T or _round(config, 1) == (config.n, 0))
+    )
+    if config.spikes is None or config.p <= config.n or not plain or SUPPORT.refusal(config):
         return None
     s, r = tracked_directions(config)
     tau = (config.p - config.n) / config.n
@@ -57,7 +69,9 @@ class Shrinkage(NamedTuple):
 
 def shrinkages(config: Config, spaces: Eigenspaces) -> dict[int, Shrinkage]:
     """By row count, of which a run has at most two."""
-    return {rows: Shrinkage.of(spaces, rows, config.ridge) for rows in dict(config.stages)}
+    return {
+        rows: Shrinkage.of(spaces, rows, config.ridge) for rows in {stage.rows for stage in config.stages}
+    }
 
 
 class Equivalent(NamedTuple):
@@ -74,7 +88,7 @@ def deterministic_equivalent(config: Config) -> Equivalent | None:
     Everything is in units of risk: `energy` is λβ² and `spread` is λ·Var β̂, per coordinate.
     """
     reused = config.design == "reused"
-    if reused and (config.ridge or config.pseudo_label_sigma):
+    if SUPPORT.refusal(config) or (reused and (config.ridge or config.pseudo_label_sigma)):
         return None
     spaces = Eigenspaces.of(config)
     rounds = shrinkages(config, spaces)
@@ -83,7 +97,7 @@ def deterministic_equivalent(config: Config) -> Equivalent | None:
     log_survival, variance = np.zeros((config.T + 2, k)), np.empty(config.T + 1)
     squares = {rows: (step.kept**2, step.lost**2) for rows, step in rounds.items()}
     for t in range(config.T + 1):
-        rows, noise = config.round(t)
+        rows, noise = _round(config, t)
         log_survival[t + 1] = log_survival[t]
         if t < 2 or not reused:
             kept2, lost2 = squares[rows]
@@ -106,15 +120,15 @@ def effective_noise(noise: float, spaces: Eigenspaces, lost2: Array, mean2: Arra
 
 def exact_risk(config: Config) -> Array | None:
     """The mean risk at finite n, from Wishart moments: for an isotropic covariance, or for p < n."""
-    if config.ridge or config.covariates != "gaussian" or config.design != "fresh":
+    if SUPPORT.refusal(config) or config.ridge or config.covariates != "gaussian" or config.design != "fresh":
         return None
     isotropic = config.spikes is not None and set(config.spikes) <= {1}
-    if not isotropic and any(rows < config.p for rows, _ in config.stages):
+    if not isotropic and any(stage.rows < config.p for stage in config.stages):
         return None
     survival, noise_risk, risk = 1.0, 0.0, np.empty(config.T + 1)
     signal_risk = null_risk(config)
     for t in range(config.T + 1):
-        rows, noise = config.round(t)
+        rows, noise = _round(config, t)
         rank, gap = min(rows, config.p), abs(config.p - rows)
         survival *= rank / config.p
         noise_risk = noise_risk * rank / config.p + (noise**2 * rank / (gap - 1) if noise else 0)
@@ -124,6 +138,6 @@ def exact_risk(config: Config) -> Array | None:
 
 def finite_variance(config: Config) -> np.ndarray[tuple[int], np.dtype[np.bool_]]:
     """By round. Noise fitted with no ridge and |p − n| ≤ 3 gives the risk an infinite variance for good."""
-    rounds = map(config.round, range(config.T + 1))
+    rounds = (_round(config, t) for t in range(config.T + 1))
     wild = [not config.ridge and noise > 0 and abs(config.p - rows) <= 3 for rows, noise in rounds]
     return ~np.logical_or.accumulate(wild)

@@ -1,16 +1,14 @@
 """Self-training on explicit matrices: the one loop behind the dense engine and `self_train`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
 
 from selftrain.generator.igcv import IteratedGCV
 from selftrain.generator.ridge import Ridge, factor
 from selftrain.generator.spectrum import Array
 
-TIE = 1e-9  # rounds within this share of the minimum are equally good
+# From the teacher's coefficients to a round's factored design and its labels.
+Lesson = Callable[[Array], tuple[Ridge, Array]]
 
 
 class Round(NamedTuple):
@@ -31,10 +29,13 @@ def factored(first: Ridge, batches: Iterable[Array], ridge: float) -> Iterator[R
         yield fit
 
 
-def train(
-    first: Ridge, y: Array, later: Iterable[tuple[Ridge, Array | float]], igcv: bool
-) -> Iterator[Round]:
-    """Fit y, then fit each later design to the last model's predictions plus that round's label noise."""
+def pseudo_labelled(fit: Ridge, noise: Array | float = 0.0) -> Lesson:
+    """The lesson of a fixed design: the teacher's predictions on it, plus noise."""
+    return lambda teacher: (fit, fit.X @ teacher + noise)
+
+
+def train(first: Ridge, y: Array, later: Iterable[Lesson], igcv: bool) -> Iterator[Round]:
+    """Fit y, then fit each later lesson, with the last model as its teacher."""
     estimator = IteratedGCV(first, y) if igcv else None
 
     def result(fit: Ridge, labels: Array, coef: Array) -> Round:
@@ -44,15 +45,9 @@ def train(
 
     coef = first.fit(y)
     yield result(first, y, coef)
-    for fit, noise in later:
-        labels = fit.X @ coef + noise
+    for lesson in later:
+        fit, labels = lesson(coef)
         coef = fit.fit(labels)
         if estimator:
             estimator.advance(fit, coef)
         yield result(fit, labels, coef)
-
-
-def best_round(curves: Array) -> NDArray[np.intp]:
-    """Along the first axis, the earliest round that ties with the minimum."""
-    least = curves.min(axis=0)
-    return np.asarray((curves <= least + TIE * np.abs(least)).argmax(axis=0))

@@ -6,9 +6,9 @@ import numpy as np
 
 from selftrain.configs import Config
 from selftrain.generator import theory
-from selftrain.generator.spectrum import Array, null_risk, rounding_floor
+from selftrain.generator.rounds import TIE, best_round
+from selftrain.generator.spectrum import Array, null_risk, rounding_floor, signal_of
 from selftrain.generator.summary import Summary
-from selftrain.generator.training import TIE, best_round
 from selftrain.tables.schema import MAX_DIRECTIONS
 
 Part = dict[str, Any]
@@ -47,7 +47,11 @@ def parts(run_id: str, config: Config, summary: Summary) -> dict[str, Part]:
     """By table. A table in which this run has no rows is absent."""
     common = described(run_id, config) | predicted(config)
     defined = np.where(theory.finite_variance(config), 1, np.nan)
-    se = {name: (summary.se(name).T * defined).T for name in summary.means if name != "rise"}
+    se: dict[str, Array] = {
+        name: (summary.se(name).T * defined).T
+        for name in summary.means
+        if name in ("risk", "error", "igcv", "move", "residual")
+    }
     found = {
         "runs": common,
         "trajectories": common | _trajectory(summary, se),
@@ -65,7 +69,7 @@ def parts(run_id: str, config: Config, summary: Summary) -> dict[str, Part]:
 
 def followed_directions(config: Config) -> np.ndarray[Any, np.dtype[np.intp]]:
     spikes = len(config.spikes or ())
-    return np.flatnonzero(config.signal[:spikes] if spikes > 1 else ())[:MAX_DIRECTIONS]
+    return np.flatnonzero(signal_of(config)[:spikes] if spikes > 1 else ())[:MAX_DIRECTIONS]
 
 
 def _trajectory(summary: Summary, se: dict[str, Array]) -> Part:
@@ -142,7 +146,7 @@ def _directions(config: Config, directions: Any, common: Part, error: Array, se:
     place, t = np.indices((len(directions), config.T + 1)).reshape(2, -1)
     direction = directions[place]
     eigenvalue = np.array(config.spikes)[direction]
-    size = np.sqrt(eigenvalue) * np.array(config.signal)[direction]
+    size = np.sqrt(eigenvalue) * signal_of(config)[direction]
     return {
         "run_id": common["run_id"],
         "direction": direction,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from selftrain.generator.summary import KEPT_TRIALS
+from selftrain.configs.settings import PUBLISHED_TRIALS as KEPT_TRIALS
 
 MAX_DIRECTIONS = 10
 TEXT, INT, FLOAT, BOOL, FLOATS = pa.string(), pa.int64(), pa.float64(), pa.bool_(), pa.list_(pa.float64())

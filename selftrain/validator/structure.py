@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from selftrain.configs import Config, Runs
-from selftrain.generator.summary import KEPT_TRIALS
 from selftrain.tables.rows import followed_directions
 from selftrain.tables.schema import LAYOUTS, Tables
 from selftrain.validator.outcome import FAILED, Outcome
@@ -52,7 +51,7 @@ def _axes(table: str, run: Config) -> list[range | list[int]]:
         case "igcv":
             return [rounds if run.igcv else []]
         case "trials":
-            return [range(run.trials if run.igcv else min(run.trials, KEPT_TRIALS)), rounds]
+            return [range(run.published_trials), rounds]
         case "directions":
             return [followed_directions(run).tolist(), rounds]
     return []

@@ -13,7 +13,7 @@ from selftrain.configs import Config
 from selftrain.errors import CheckError
 from selftrain.generator.block import Block, stream
 from selftrain.generator.haar import Projector, Smoother
-from selftrain.generator.spectrum import Array, Eigenspaces, leading_eigenvalues, leading_signal
+from selftrain.generator.spectrum import Array, Eigenspaces, leading_eigenvalues, leading_signal, signal_of
 
 TOLERANCE = 1e-8  # relative residual
 KRYLOV_FLOATS = 2**27  # GMRES restarts rather than hold more
@@ -26,7 +26,7 @@ class Student:
     """
 
     def __init__(self, config: Config, rows: int) -> None:
-        values = leading_eigenvalues(config, config.p)
+        values = leading_eigenvalues(config.covariance, config.p)
         self.kappa = kappa = Eigenspaces.of(config).kappa(rows, config.ridge)
         self.smoother: Projector | Smoother = Projector(rows, config.p)
         if not kappa:
@@ -86,14 +86,15 @@ def _gmres(apply: Callable[[Array], Array], source: Array) -> Array:
 
 
 def sample(config: Config, trials: range) -> Block:
-    students = {rows: Student(config, rows) for rows in dict(config.stages)}
-    truth = np.sqrt(leading_eigenvalues(config, config.p)) * leading_signal(config, config.p)
-    support = np.flatnonzero(config.signal)
+    stages = config.stages
+    students = {rows: Student(config, rows) for rows in {stage.rows for stage in stages}}
+    truth = np.sqrt(leading_eigenvalues(config.covariance, config.p)) * leading_signal(config, config.p)
+    support = np.flatnonzero(signal_of(config))
     risks, errors = np.empty((config.T + 1, len(trials))), np.empty((config.T + 1, len(support), len(trials)))
     for i, trial in enumerate(trials):
         model = truth
         for t in range(config.T + 1):
-            rows, noise = config.round(t)
+            rows, noise = stages[min(t, 1)].rows, stages[min(t, 1)].noise
             model = students[rows].fit(model, noise, stream(config.seed, trial, t))
             error = model - truth
             risks[t, i], errors[t, :, i] = error.dot(error), error[support]

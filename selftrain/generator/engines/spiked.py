@@ -19,9 +19,13 @@ def sample(config: Config, trials: range) -> Block:
     inverse_strengths = np.append(1 / strengths, 1)[:, None]
     offset = (signal / np.sqrt(strengths))[:, None]
     error, bulk = np.zeros((k, size)), np.zeros(size)  # √s (β̂ − β) by spike, and the bulk's norm
-    block = {"risk": np.empty((config.T + 1, size)), "error": np.empty((config.T + 1, len(support), size))}
+    stages = config.stages
+    block: Block = {
+        "risk": np.empty((config.T + 1, size)),
+        "error": np.empty((config.T + 1, len(support), size)),
+    }
     for t in range(config.T + 1):
-        rows, noise = config.round(t)
+        rows, noise = stages[min(t, 1)].rows, stages[min(t, 1)].noise
         F = _matrix_f(rng, k + 1 + bool(noise), rows, config.p - k - rows, size)
         G = F[: k + 1, : k + 1]
         target = np.empty((k + 1, size))

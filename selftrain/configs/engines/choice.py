@@ -1,0 +1,59 @@
+"""Choosing a run's engine, within the limits on memory and time."""
+
+from typing import TYPE_CHECKING
+
+from selftrain.configs.engines import dense, matrix_free, spiked
+from selftrain.configs.engines.declaration import Cost, Engine
+
+if TYPE_CHECKING:
+    from selftrain.configs.model import Config
+
+ENGINES = {engine.name: engine for engine in (spiked.ENGINE, matrix_free.ENGINE, dense.ENGINE)}
+
+MAX_BYTES = 8e9  # for one worker
+MAX_SECONDS = 1e7  # of one core, for one run
+BYTES_PER_VALUE = 64  # a float, and the copies that are made of it on its way
+DAY = 86_400
+
+
+def cost(config: "Config") -> Cost:
+    """The cost of a validated config on its own engine."""
+    return _cost(config, ENGINES[config.engine])
+
+
+def _cost(config: "Config", engine: Engine) -> Cost:
+    seconds, memory = engine.cost(config)
+    return Cost(seconds, memory + BYTES_PER_VALUE * (config.T + 1) * config.signal_length)
+
+
+def _judge(config: "Config", engine: Engine) -> Cost | str:
+    """The engine's cost for this config, or why it cannot take it."""
+    if reason := engine.support.refusal(config):
+        return reason
+    each = _cost(config, engine)
+    if each.memory > MAX_BYTES:
+        return f"it would need {each.memory / 1e9:,.0f} GB, past the limit of {MAX_BYTES / 1e9:.0f}"
+    if (seconds := each.seconds * config.trials * (config.T + 1)) > MAX_SECONDS:
+        return f"it would take {seconds / DAY:,.0f} core-days, past the limit of {MAX_SECONDS / DAY:.0f}"
+    return each
+
+
+def resolve(config: "Config", engine: str) -> str:
+    """`engine` if it can sample the config; for "auto", the fastest one that can."""
+    verdicts = {name: _judge(config, declared) for name, declared in ENGINES.items()}
+    able = {name: verdict.seconds for name, verdict in verdicts.items() if isinstance(verdict, Cost)}
+    if engine in able:
+        return engine
+    if not able:
+        reasons = "; ".join(f"{name}: {reason}" for name, reason in verdicts.items())
+        raise ValueError(f"no engine can sample this run ({reasons}); lower n, p, T or trials")
+    fastest = min(able, key=able.__getitem__)
+    if engine != "auto":
+        raise ValueError(f'{engine} cannot sample this run: {verdicts[engine]}; use "auto" or "{fastest}"')
+    return fastest
+
+
+def require_room_for_theory(config: "Config") -> None:
+    distinct = max(config.p if stage.spikes is None else len(stage.spikes) for stage in config.stages)
+    if BYTES_PER_VALUE * (distinct + (config.T + 1) * config.signal_length) > MAX_BYTES:
+        raise ValueError(f"the theory would need over {MAX_BYTES / 1e9:.0f} GB; lower p, or T")

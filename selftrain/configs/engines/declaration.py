@@ -1,0 +1,39 @@
+"""What an engine says about itself.
+
+Costs are fixed fits to one machine's timings. They rank engines and size blocks of trials. An engine
+that draws one stream for a whole block gives other numbers if its block size changes.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from selftrain.configs.support import Support
+
+if TYPE_CHECKING:
+    from selftrain.configs.model import Config
+
+BLOCK_SECONDS = 0.1
+BLOCK_FLOATS = 2**21
+
+
+class Cost(NamedTuple):
+    seconds: float  # per trial-round
+    memory: float  # bytes
+
+
+def usual_block_size(config: "Config", cost: Cost) -> float:
+    """As many trials as take about a tenth of a second, and give a few MB of measures."""
+    rounds = config.T + 1
+    return min(BLOCK_SECONDS / (cost.seconds * rounds), BLOCK_FLOATS / (rounds * (config.signal_length + 1)))
+
+
+@dataclass(frozen=True)
+class Engine:
+    name: str  # also that of its sampler, in selftrain.generator.engines
+    support: Support
+    cost: Callable[["Config"], Cost]  # asked only of a config that it supports
+    block_size: Callable[["Config", Cost], float] = usual_block_size
+    # How many of the model's coordinates it reports for each round.
+    coordinates: Callable[["Config"], int] = lambda config: config.signal_length
+    forms_matrices: bool = False  # so that `draw_trial` can give them

@@ -1,0 +1,118 @@
+"""A run's fields, and what follows from them. `model.py` adds the rules that tie fields together."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from selftrain.configs.fields import (
+    Covariance,
+    Design,
+    Flag,
+    Integer,
+    Name,
+    Noise,
+    Number,
+    PowerLaw,
+    Ridge,
+    Rows,
+    Rules,
+    Signal,
+    Strict,
+)
+from selftrain.configs.stage import Stage
+
+MAX_FEATURES = 10**15
+# These say how a run is measured. All others, but `experiment`, say what is measured.
+MEASUREMENT = frozenset({"trials", "seed", "engine", "leverage", "rules"})
+# How many trials of a run are published one by one, where not all are.
+PUBLISHED_TRIALS, PUBLISHED_WITH_EXPECTED_LEVERAGE = 3, 200
+
+
+def _optional(default: object, description: str, **limits: Any) -> Any:
+    """A field whose rules also see its default."""
+    return Field(default, description=description, validate_default=True, **limits)
+
+
+class Settings(Strict):
+    """The descriptions are published, as those of the `runs` table's columns."""
+
+    n: Rows = Field(description="labelled rows")
+    rho: Annotated[Number, Field(gt=0)] = _optional(None, "ρ = p/n")
+    p: Annotated[Integer, Field(ge=1, le=MAX_FEATURES)] = _optional(None, "features")
+    covariance: Covariance = Field(description="Σ: `isotropic`, `spiked`, `power_law` or `spectrum`")
+    signal: Signal = Field(description="β's leading coordinates, with the rest 0, or a `power_law`")
+    T: Integer = Field(ge=0, le=10_000, description="the last round")
+    trials: Integer = Field(ge=1, le=10**9, description="independent repetitions")
+    seed: Integer = Field(ge=0, lt=2**53, description="with the other fields, it fixes every draw")
+    sigma: Noise = _optional(1.0, "σ, the label noise in round 0")
+    n_fresh: Rows = _optional(None, "rows in rounds t ≥ 1")
+    pseudo_label_sigma: Noise = _optional(0.0, "label noise in rounds t ≥ 1")
+    covariance_fresh: Covariance | None = _optional(
+        None, "the rows' covariance in rounds t ≥ 1, if it is not Σ; the risk stays under Σ"
+    )
+    ridge_fresh: Ridge | None = _optional(None, "the ridge in rounds t ≥ 1, if it is not `ridge`")
+    keep_share: Annotated[Number, Field(ge=1e-6, le=1)] = _optional(
+        1.0, "a later round fits this share of the rows that it draws: those with the largest predictions"
+    )
+    design: Design = _optional(
+        "fresh",
+        "later rounds take `fresh` rows, round 1's (`reused`), round 0's (`labelled`), "
+        "or all so far with the labels that they were given (`accumulate`)",
+    )
+    ridge: Ridge = _optional(0.0, "λ; a fit to n rows has the penalty nλ, and 0 is the minimum-norm fit")
+    covariates: Literal["gaussian", "rademacher", "student_t"] = _optional(
+        "gaussian", "`gaussian`, `rademacher` or `student_t` (10 degrees of freedom), each with variance 1"
+    )
+    igcv: Flag = _optional(False, "whether iGCV is computed")
+    leverage: Literal["exact", "expected"] = _optional(
+        "exact", "iGCV's traces: `exact`, or their `expected` values, for which no matrix is needed"
+    )
+    rules: Rules = _optional((), "more stopping rules to score beside iGCV: `loo`, `holdout`, `pooled`")
+    engine: Annotated[str, Field(strict=True)] = _optional("auto", "the sampler; all give the same law")
+    experiment: Name | None = _optional(None, "the group of runs that a figure draws on")
+
+    def stage(self, t: int) -> Stage:
+        """Round t's settings."""
+        if t == 0:
+            return Stage(self.n, self.sigma, self.ridge, self.covariance)
+        ridge = self.ridge if self.ridge_fresh is None else self.ridge_fresh
+        covariance = self.covariance_fresh or self.covariance
+        return Stage(self.n_fresh, self.pseudo_label_sigma, ridge, covariance, self.design, self.keep_share)
+
+    @property
+    def stages(self) -> list[Stage]:
+        """Round 0 and, if there is one, round 1, which all later rounds are like."""
+        return [self.stage(t) for t in range(min(self.T, 1) + 1)]
+
+    def fitted_rows(self, t: int) -> int:
+        """How many rows round t fits."""
+        return self.n + t * self.n_fresh if self.design == "accumulate" else self.stage(t).rows
+
+    @property
+    def spikes(self) -> tuple[float, ...] | None:
+        """Those of Σ, or None if it has no unit bulk."""
+        return self.stage(0).spikes
+
+    @property
+    def signal_length(self) -> int:
+        """How many of β's coordinates are given; the rest are 0."""
+        return self.p if isinstance(self.signal, PowerLaw) else len(self.signal)
+
+    @property
+    def spike_count(self) -> int:
+        """How many leading directions are spikes in some round."""
+        return max(len(stage.spikes or ()) for stage in self.stages)
+
+    @property
+    def tracked(self) -> int:
+        """How many directions matter over a unit bulk: the spikes, and the rest of the signal as one more."""
+        spikes = self.spike_count
+        in_bulk = self.p > spikes if isinstance(self.signal, PowerLaw) else any(self.signal[spikes:])
+        return spikes + 1 if in_bulk else spikes
+
+    @property
+    def published_trials(self) -> int:
+        """How many trials are published one by one: all of a run with exact iGCV, which are dear."""
+        if not self.igcv:
+            return min(self.trials, PUBLISHED_TRIALS)
+        return self.trials if self.leverage == "exact" else min(self.trials, PUBLISHED_WITH_EXPECTED_LEVERAGE)

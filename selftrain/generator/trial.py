@@ -1,0 +1,86 @@
+"""The explicit data of one trial."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count, islice, repeat
+
+import numpy as np
+
+from selftrain.configs import Config
+from selftrain.generator.block import stream
+from selftrain.generator.spectrum import Array, leading_eigenvalues, leading_signal
+
+# How to draw a design's entries, and their variance.
+COVARIATES: dict[str, tuple[Callable[[np.random.Generator, tuple[int, int]], Array], float]] = {
+    "gaussian": (lambda rng, shape: rng.standard_normal(shape), 1),
+    "rademacher": (lambda rng, shape: np.subtract(rng.integers(2, size=shape, dtype=bool), 0.5), 1 / 4),
+    "student_t": (lambda rng, shape: rng.standard_t(10, shape), 10 / 8),
+}
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The data of trial number `index` of a run.
+
+    Batches are drawn as they are read, and are the same each time.
+    """
+
+    config: Config
+    index: int
+
+    @cached_property
+    def eigenvalues(self) -> Array:
+        """Σ's diagonal, of length p."""
+        return leading_eigenvalues(self.config.covariance, self.config.p)
+
+    @cached_property
+    def beta(self) -> Array:
+        """The true coefficients, of length p."""
+        return leading_signal(self.config, self.config.p)
+
+    @cached_property
+    def X(self) -> Array:
+        """The labelled rows, n × p."""
+        return next(self._designs(stage=0))
+
+    @cached_property
+    def y(self) -> Array:
+        """Their labels."""
+        return self.X @ self.beta + next(self._noises(stage=0))
+
+    @property
+    def unlabeled(self) -> Iterator[Array]:
+        """The rows that each of rounds 1..T is given, before `keep_share` drops any or others are added."""
+        designs = self._designs(stage=1)
+        if self.config.design == "labelled":
+            designs = repeat(self.X)
+        elif self.config.design == "reused":
+            designs = repeat(next(designs))
+        return islice(designs, self.config.T)
+
+    @property
+    def label_noise(self) -> Iterator[Array]:
+        """What rounds 1..T add to their pseudo-labels: zeros, unless `pseudo_label_sigma` is set."""
+        return islice(self._noises(stage=1), self.config.T)
+
+    def risk(self, coefs: Array) -> Array:
+        """(β̂ − β)ᵀΣ(β̂ − β) for each row of `coefs`."""
+        return np.asarray(((coefs - self.beta) ** 2 * self.eigenvalues).sum(axis=-1))
+
+    def _designs(self, stage: int) -> Iterator[Array]:
+        config, settings = self.config, self.config.stage(stage)
+        rng = stream(config.seed, self.index, stage)
+        draw, variance = COVARIATES[config.covariates]
+        scale = np.sqrt(leading_eigenvalues(settings.covariance, config.p) / variance)
+        while True:
+            entries = draw(rng, (settings.drawn, config.p))
+            entries *= scale
+            yield entries
+
+    def _noises(self, stage: int) -> Iterator[Array]:
+        settings = self.config.stage(stage)
+        if not settings.noise:
+            return repeat(np.zeros(settings.rows))
+        rng = stream(self.config.seed, self.index, stage, 1)
+        return (rng.normal(0, settings.noise, settings.rows) for _ in count())
