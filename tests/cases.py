@@ -1,7 +1,9 @@
 """Configs and small helpers that the tests share."""
 
 import json
+import shutil
 import sys
+from pathlib import Path
 
 from selftrain import project
 from selftrain.configs import parse_config, read_runs
@@ -65,3 +67,9 @@ def contents(folder):
 def command(*arguments):
     """For a subprocess."""
     return [sys.executable, str(project.ROOT / "build_dataset.py"), *map(str, arguments)]
+
+
+def format1(folder):
+    """Unpack a small dataset that release 1 (commit f8d274b) built from the configs.json in it."""
+    shutil.unpack_archive(Path(__file__).with_name("format1.zip"), folder)
+    return folder
