@@ -1,6 +1,8 @@
 """The command line's flags and exit statuses. Nothing heavy is imported here."""
 
 import argparse
+import io
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,21 +23,21 @@ def parser() -> argparse.ArgumentParser:
     )
     flags.add_argument("--version", action="version", version=f"selftrain {__version__}")
     add = flags.add_argument_group("building").add_argument
-    add("--configs", type=Path, metavar="FILE", help="the runs to compute (default: the project's own)")
-    add("--out", type=Path, metavar="DIR", help="the dataset's folder (default: out)")
+    add("--configs", type=_path, metavar="FILE", help="the runs to compute (default: the project's own)")
+    add("--out", type=_path, metavar="DIR", help="the dataset's folder (default: out)")
     add("--only", action="append", metavar="GLOB", help="only the runs whose id matches; may be repeated")
     add("--jobs", type=int, metavar="N", help="worker processes (default: one a core)")
     add("--scheduler", metavar="ADDRESS", help="compute on this Dask cluster")
     add(
         "--cache-dir",
-        type=Path,
+        type=_path,
         metavar="DIR",
         help="where finished runs are kept (default: your user cache)",
     )
     add("--no-cache", action="store_true", help="neither reuse nor keep finished runs")
     add = flags.add_argument_group("checking").add_argument
     add("--verify", metavar="DIR_OR_REPO", help="check a dataset's hashes, and recompute its runs")
-    add("--logbook", type=Path, metavar="FILE", help="also compare the build with this CSV, by run id and t")
+    add("--logbook", type=_path, metavar="FILE", help="also compare the build with this CSV, by run id and t")
     add = flags.add_argument_group("publishing").add_argument
     add("--push", action="store_true", help="publish the build to the Hugging Face Hub")
     add("--repo-id", metavar="ID", help="the repo to publish to (default: the official one)")
@@ -43,11 +45,15 @@ def parser() -> argparse.ArgumentParser:
     add("--create-pr", action="store_true", help="open a pull request")
     add("--tag", metavar="NAME", help="also give the commit this tag")
     add("--dry-run", action="store_true", help="show what would change, and write nothing to the Hub")
-    add("--overwrite", action="store_true", help="make the repo match the build, even if runs are lost")
+    add("--overwrite", action="store_true", help="make the repo match the build, even if work is lost")
     return flags
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # its encoding may lack the letters of a card or a path
+            stream.reconfigure(errors="backslashreplace")
+    os.environ["VECLIB_MAXIMUM_THREADS"] = "1"  # before NumPy loads: see generator/threads.py
     args = parser().parse_args(argv)
     try:
         _check_flags(args)
@@ -63,6 +69,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _fail("interrupted; run the same command to resume", 130)
     return 0
+
+
+def _path(text: str) -> Path:
+    """A shell leaves the ~ in --out=~/x as it is."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (Path's own method raises on an unknown user)
 
 
 def _fail(message: str, status: int) -> int:

@@ -61,7 +61,7 @@ def verify(args: Namespace) -> None:
     from selftrain.verifier import verify
 
     with tempfile.TemporaryDirectory() as scratch, _workers(args) as workers:
-        if (folder := Path(args.verify)).is_dir():
+        if (folder := Path(os.path.expanduser(args.verify))).is_dir():  # noqa: PTH111
             present = list(files_in(folder))
         else:
             from selftrain.publisher import download

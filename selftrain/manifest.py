@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Self
@@ -12,6 +13,13 @@ from selftrain.errors import InputError
 
 NAME = "manifest.json"
 FORMAT_VERSION = 1
+
+CHECKPOINTS = ".ipynb_checkpoints"  # Jupyter's copies of the files that were opened in it
+_CLUTTER = re.compile(
+    r"(^|/)(\.DS_Store|\._[^/]+|\.directory|(eh)?thumbs\.db|desktop\.ini"  # from file managers
+    rf"|__pycache__/[^/]+\.pyc|{re.escape(CHECKPOINTS)}/.+)$",
+    re.IGNORECASE,
+)
 
 # No part starts with a dot, so a manifest cannot name anything outside its own folder.
 RelativePath = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*(/\w[\w.-]*)*$")]
@@ -63,9 +71,15 @@ def data_files(hashes: Mapping[str, str]) -> dict[str, str]:
 
 
 def files_in(folder: Path) -> Iterator[str]:
-    """By their names in a manifest. A link counts as a file."""
+    """By their names in a manifest, without clutter. A link counts as a file."""
     paths = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
-    return (path.relative_to(folder).as_posix() for path in paths)
+    names = (path.relative_to(folder).as_posix() for path in paths)
+    return (name for name in names if not is_clutter(name))
+
+
+def is_clutter(name: str) -> bool:
+    """Whether a file is one that browsing the folder, or working in it, leaves behind."""
+    return _CLUTTER.search(name) is not None
 
 
 def sha256(path: Path) -> str:

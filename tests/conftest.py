@@ -1,16 +1,21 @@
 """Shared fixtures. Loading this file confines the Hugging Face clients to a stand-in on loopback."""
 
 import atexit
+import ctypes
+import io
 import os
 import shutil
 import sys
 import tempfile
+import time
+from contextlib import contextmanager
 
 import pytest
 from cases import catalogue, write
 
 from selftrain.cli import main
 from selftrain.configs import expanded
+from selftrain.runner import workers
 from tests.standin import WRITE_TOKEN, StandIn
 
 
@@ -79,3 +84,70 @@ def reduced(tmp_path_factory):
         == 0
     )
     return folder / "out"
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    """The seeds of the blocks that are sampled."""
+    seeds, summarise = [], workers.summarise
+    monkeypatch.setattr(
+        workers, "summarise", lambda config, trials: seeds.append(config.seed) or summarise(config, trials)
+    )
+    return seeds
+
+
+@pytest.fixture
+def read_only():
+    """Within `with read_only(folder)`, nothing can be made in it, not even by root."""
+
+    @contextmanager
+    def locked(folder):
+        folder.chmod(0o555)
+        with bound_by_permissions():
+            yield
+        folder.chmod(0o755)
+
+    return locked
+
+
+@contextmanager
+def bound_by_permissions():
+    """Root gives up, in this thread, the Linux capability that overrides a file's mode."""
+    if os.geteuid():
+        yield
+        return
+    libc, header, sets = ctypes.CDLL(None), (ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)()
+    assert libc.capget(header, sets) == 0
+    effective, dac_override = sets[0], 1 << 1
+    sets[0] &= ~dac_override
+    assert libc.capset(header, sets) == 0
+    try:
+        yield
+    finally:
+        sets[0] = effective
+        libc.capset(header, sets)
+
+
+class Terminal(io.StringIO):
+    """Within `with terminal`, stderr is a terminal."""
+
+    def __enter__(self):
+        self._stderr, sys.stderr = sys.stderr, self
+
+    def __exit__(self, *_):
+        sys.stderr = self._stderr
+
+    def isatty(self):
+        return True
+
+    def shows(self, text):
+        """Whether another thread draws `text` within half a minute."""
+        return any(text in self.getvalue() or time.sleep(0.01) for _ in range(3000))
+
+
+@pytest.fixture
+def terminal(monkeypatch):
+    """On it, every bar is drawn almost at once."""
+    monkeypatch.setattr("selftrain.progress.QUIET_SECONDS", 0.001)
+    monkeypatch.setattr("selftrain.progress.TICK_SECONDS", 0.01)
+    return Terminal()

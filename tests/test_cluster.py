@@ -3,22 +3,24 @@
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
-import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
+import numpy as np
 import pytest
-from cases import contents, power_law, raw
+from cases import config, contents, power_law, raw
+from distributed import Client
 
 from selftrain import project
-from selftrain.runner import cluster
+from selftrain.runner import cluster, compute, schedule
+from selftrain.runner.workers import Workers
 
-RUNS = {
-    "a": raw(covariance=power_law(), n=200, trials=150, sweep={"seed": list(range(10))}),
-    "b": raw(igcv=True),
-}
+RUNS = {"a": raw(covariance=power_law()), "b": raw(n=20, igcv=True)}
 
 
 @pytest.fixture
@@ -59,29 +61,49 @@ def dask(tmp_path):
         process.wait()
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_local_bytes(build, dask, tmp_path):
-    from distributed import Client
-
+def test_workers_that_join_late_all_get_work_and_one_may_be_lost(dask, computed, monkeypatch):
     address, worker = dask
-    doomed, _ = worker(), worker()
-    with Client(address) as client:
-        client.wait_for_workers(2, timeout=60)
-    finished_at_kill = []
+    runs = {
+        str(seed): config(covariance=power_law(), seed=seed, trials=2)
+        for seed in range(3 * cluster.UNITS_AHEAD)
+    }
+    monkeypatch.setattr(schedule, "UNIT_SECONDS", 0)  # a unit for each run
+    first = worker()
 
-    def kill_midway():
-        for _ in range(3000):
-            if finished := len(list((tmp_path / "cache").glob("*.run"))):
-                doomed.kill()
-                return finished_at_kill.append(finished)
-            time.sleep(0.02)
-        return None
+    def grow_then_shrink(client):
+        """The first worker is frozen, with work in hand, until two more have joined and both computed."""
+        try:
+            until(lambda: any(client.processing().values()))
+            worker(), worker()
+            until(lambda: sum(map(bool, client.has_what().values())) == 2)
+        finally:
+            first.kill()
 
-    killer = threading.Thread(target=kill_midway)
-    killer.start()
+    with (
+        closing(cluster.Cluster(address)) as workers,
+        Client(address) as client,
+        ThreadPoolExecutor() as aside,
+    ):
+        first.send_signal(signal.SIGSTOP)
+        change = aside.submit(grow_then_shrink, client)
+        there = compute(runs, workers)
+        change.result()
+    assert computed == []
+    here = compute(runs, Workers(1))
+    assert all(np.array_equal(there[run].means["risk"], here[run].means["risk"]) for run in runs)
+
+
+def until(condition):
+    assert any(condition() or time.sleep(0.05) for _ in range(1200))
+
+
+def test_a_cluster_of_one_worker_gives_the_local_bytes_and_the_client_computes_nothing(
+    build, dask, computed, tmp_path
+):
+    address, worker = dask
+    worker()
     status, said = build(RUNS, "--scheduler", address)
-    killer.join()
-    assert status == 0, said
-    assert finished_at_kill[0] < 8
+    assert (status, computed) == (0, []), said
     assert build(RUNS, "--no-cache", "--out", "local")[0] == 0
     assert contents(tmp_path / "out") == contents(tmp_path / "local")
 

@@ -1,4 +1,8 @@
-"""BLAS on one thread, which makes its sums the same in any process."""
+"""BLAS on one thread, which makes its sums the same in any process.
+
+Apple's Accelerate is beyond threadpoolctl's reach. It reads VECLIB_MAXIMUM_THREADS as it loads, which the
+command line sets for itself and joblib for its workers.
+"""
 
 import sys
 from collections.abc import Iterator

@@ -10,7 +10,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from selftrain.errors import InputError, listing
-from selftrain.manifest import NAME, Manifest, files_in
+from selftrain.manifest import CHECKPOINTS, NAME, Manifest, files_in
+
+NAMED = 10  # foreign files in a refusal; the search stops there, as --out may be a home folder
 
 
 class Output:
@@ -29,13 +31,17 @@ class Output:
     def claimed(self) -> Iterator[None]:
         """Keep other builds out, and clear up after one that was killed."""
         self._refuse_foreign_files()
-        self._work.mkdir(parents=True, exist_ok=True)
+        if os.path.ismount(self.path):
+            raise self._cannot_stage("it is a mount point")
         try:
+            self._work.mkdir(parents=True, exist_ok=True)
             lock = FileLock(self._work / "lock").acquire(blocking=False)
         except Timeout:
             raise InputError(
                 f"another build is writing {self.path}; wait for it, or use another --out"
             ) from None
+        except OSError as error:
+            raise self._cannot_stage(f"{self.path.parent} cannot be written: {error.strerror}") from None
         with lock:
             self._settle()
             yield
@@ -48,16 +54,26 @@ class Output:
             yield self._new
             self._refuse_foreign_files()
             if self.path.exists():
+                self._keep_checkpoints()
                 shutil.copymode(self.path, self._new)
                 self.path.rename(self._old)
             self._new.rename(self.path)
         finally:
             self._settle()
 
+    def _cannot_stage(self, reason: str) -> InputError:
+        mend = f"use one inside it, such as {self.path / 'dataset'}" if self.path.exists() else "use another"
+        return InputError(f"--out {self.path} is put in place from beside it, and {reason}; {mend}")
+
+    def _keep_checkpoints(self) -> None:
+        """Other clutter is made again when needed, but a checkpoint may be a notebook's only copy."""
+        for folder in self.path.rglob(CHECKPOINTS):
+            copy = self._new / folder.relative_to(self.path)
+            shutil.copytree(folder, copy, symlinks=True, dirs_exist_ok=True)
+
     def _settle(self) -> None:
-        if (
-            self._old.exists() and self._new.exists() and not self.path.exists()
-        ):  # stopped between the renames
+        stopped_between_renames = self._old.exists() and self._new.exists() and not self.path.exists()
+        if stopped_between_renames:
             self._old.rename(self.path)
         for leftover in (self._old, self._new):
             if leftover.exists():
@@ -73,7 +89,7 @@ class Output:
             manifest = Manifest.read(self.path)
             ours = {NAME, *manifest.files} - set(manifest.altered(self.path))
         foreign = (name for name in files_in(self.path) if name not in ours)
-        if names := sorted(islice(foreign, 10)):
+        if names := sorted(islice(foreign, NAMED)):
             raise InputError(
                 f"{self.path} holds files that no build wrote, or that were edited since; "
                 f"move them away, or use another --out:{listing(names)}"

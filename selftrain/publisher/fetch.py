@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from selftrain.errors import HubError
-from selftrain.manifest import NAME
+from selftrain.manifest import NAME, is_clutter
+from selftrain.progress import progress
 from selftrain.publisher.connection import connect
 from selftrain.publisher.remote import look_up
 from selftrain.publisher.target import check_repo_id
@@ -12,7 +13,7 @@ from selftrain.publisher.target import check_repo_id
 def download(repo_id: str, into: Path) -> list[str]:
     """Write the manifest of `owner/name` or `owner/name@revision`, and those of its files that exist.
 
-    Returns the names of all files in that commit.
+    Returns the names of all files in that commit, without clutter.
     """
     repo, _, revision = repo_id.partition("@")
     check_repo_id(repo)
@@ -26,8 +27,8 @@ def download(repo_id: str, into: Path) -> list[str]:
             raise HubError(
                 f"{repo_id} has no {NAME} from a selftrain build; name a repo or revision that has"
             )
-        for name in [*commit.manifest.files, NAME]:
+        for name in progress([*commit.manifest.files, NAME], "Downloading"):
             if name in commit.files:
                 (into / name).parent.mkdir(parents=True, exist_ok=True)
                 (into / name).write_bytes(commit.read(name))
-        return list(commit.files)
+        return [name for name in commit.files if not is_clutter(name)]

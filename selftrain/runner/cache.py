@@ -3,15 +3,19 @@
 import hashlib
 import io
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from selftrain.configs import Config
+from selftrain.errors import InputError
 from selftrain.generator.summary import Summary
 from selftrain.manifest import digest
 
 PARTS = ("means", "squares", "kept")
+CHECKSUM_BYTES = 32
 
 
 class Cache:
@@ -19,8 +23,12 @@ class Cache:
 
     def __init__(self, folder: Path, environment: dict[str, str]) -> None:
         self._folder, self._environment = folder, environment
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()  # fail now, not after the first run
+
+    def require_writable(self) -> None:
+        """Fail now, not after the first run. A cache that already holds every run may be read-only."""
+        with self._writing():
+            self._folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self._folder).close()
 
     def load(self, config: Config) -> Summary | None:
         path = self._path(config)
@@ -28,9 +36,10 @@ class Cache:
             stored = path.read_bytes()
         except OSError:
             return None
-        if stored[:32] != _checksum(path, stored[32:]):
+        checksum, contents = stored[:CHECKSUM_BYTES], stored[CHECKSUM_BYTES:]
+        if checksum != _checksum(path, contents):
             return None
-        record = np.load(io.BytesIO(stored[32:]))
+        record = np.load(io.BytesIO(contents))
         parts = ({name: record[part][name] for name in record[part].dtype.names} for part in PARTS)
         return Summary(config.trials, *parts)
 
@@ -41,7 +50,18 @@ class Cache:
         ]
         path, contents = self._path(config), io.BytesIO()
         np.save(contents, np.array(tuple(tuple(arrays.values()) for arrays in parts.values()), layout))
-        path.write_bytes(_checksum(path, contents.getvalue()) + contents.getvalue())
+        with self._writing():
+            path.write_bytes(_checksum(path, contents.getvalue()) + contents.getvalue())
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(
+                f"cannot write to the cache {self._folder}: {error.strerror}; "
+                "choose another --cache-dir, or add --no-cache"
+            ) from None
 
     def _path(self, config: Config) -> Path:
         numbers = config.model_dump(mode="json", exclude={"experiment"})

@@ -1,19 +1,24 @@
-"""The same units of work on a Dask cluster, through joblib's backend."""
+"""The same units of work on a Dask cluster, which may grow or shrink meanwhile."""
 
 import logging
+from collections import deque
 from collections.abc import Generator, Iterable
 from concurrent.futures import CancelledError
+from functools import partial
+from itertools import islice
 from typing import Any
-
-import joblib
+from uuid import uuid4
 
 from selftrain import __version__
 from selftrain.errors import InputError
+from selftrain.progress import meter
 from selftrain.runner.environment import environment, sampler_code
-from selftrain.runner.workers import Results, Unit, Workers, in_order, run_unit
+from selftrain.runner.workers import Results, Unit, Workers, run_unit
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 120
+RECOUNT_SECONDS = 1  # how soon a worker that joins is allowed for, while a long unit is awaited
+UNITS_AHEAD = 64  # for each worker: enough that none idles behind a slow unit, few enough to hold in memory
 MEND = f"install this very selftrain {__version__} on every worker, with the same libraries and kind of CPU"
 
 
@@ -25,9 +30,10 @@ class Cluster(Workers):
             raise InputError('--scheduler needs Dask; run pip install ".[cluster]" in the project') from None
         for name in ("distributed", "distributed.client", "tornado.application"):
             logging.getLogger(name).setLevel(logging.CRITICAL)  # their tracebacks repeat our errors
-        self._address, self._dask = address, distributed
+        self._address = address
+        self._dask: Any = distributed
         try:
-            self._client: Any = distributed.Client(address, timeout=CONNECT_SECONDS)  # type: ignore[no-untyped-call]
+            self._client = self._dask.Client(address, timeout=CONNECT_SECONDS)
         except (OSError, ValueError) as error:
             raise InputError(f"no Dask scheduler answers at {address} ({error}); check the address") from None
         try:
@@ -42,7 +48,8 @@ class Cluster(Workers):
     def _survey(self) -> dict[str, str]:
         """The workers' one environment. The cache and the manifest record it, so there cannot be two."""
         try:
-            self._client.wait_for_workers(1, timeout=WORKER_SECONDS)
+            with meter("Waiting for a worker"):
+                self._client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except TimeoutError:
             raise InputError(f"the scheduler at {self._address} has no workers; start some") from None
         try:
@@ -55,14 +62,33 @@ class Cluster(Workers):
         return expected
 
     def map(self, units: Iterable[Unit], seconds: float, memory: float) -> Generator[Results]:
-        calls = (joblib.delayed(_run_checked)(self.environment, unit) for unit in units)
         try:
-            with joblib.parallel_config("dask", client=self._client):
-                yield from in_order(-1, calls)
+            yield from self._in_order(units)
+        except (ImportError, AttributeError) as error:
+            raise InputError(f"a worker cannot load this package ({error}); {MEND}") from None
         except (CancelledError, OSError, self._dask.KilledWorker) as error:
             raise InputError(
                 f"the cluster at {self._address} failed ({error}); build again to resume"
             ) from None
+
+    def _in_order(self, units: Iterable[Unit]) -> Generator[Results]:
+        """Keep a queue of futures in step with the cluster's size, and take results from its front."""
+        unsent, queue = enumerate(units), deque[Any]()
+        while True:
+            workers = max(1, len(self._client.nthreads()))
+            for number, unit in islice(unsent, max(0, UNITS_AHEAD * workers - len(queue))):
+                task = partial(_run_checked, self.environment, unit)  # Dask would search plain arguments
+                queue.append(self._client.submit(task, key=f"simulate-{uuid4().hex}", priority=-number))
+            if not queue:
+                return
+            try:
+                self._dask.wait(queue[0], timeout=RECOUNT_SECONDS)
+            except TimeoutError:
+                continue
+            finished = []
+            while queue and queue[0].done():
+                finished.append(queue.popleft())
+            yield from self._client.gather(finished)
 
 
 def _run_checked(expected: dict[str, str], unit: Unit) -> Results:

@@ -4,11 +4,17 @@ import platform
 from functools import cache
 
 from selftrain import project
+from selftrain.manifest import digest
+from selftrain.runner.logic import logic
+
+SAMPLER = ("selftrain/configs/", "selftrain/generator/")
 
 
 @cache
 def sampler_code() -> str:
-    return project.source_digest("selftrain/configs/", "selftrain/generator/")
+    """A digest of the sampler's logic. Comments, docstrings and messages do not count."""
+    files = {name: path for name, path in project.source_files().items() if name.startswith(SAMPLER)}
+    return digest({name: logic(path.read_text("utf-8")) for name, path in files.items()})
 
 
 @cache

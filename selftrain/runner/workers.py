@@ -1,13 +1,9 @@
 """Where units of work run: in this process, or in worker processes on this machine."""
 
-import os
-import signal
-import threading
-import time
-import warnings
 from collections.abc import Generator, Iterable
 from concurrent.futures import BrokenExecutor
 from functools import cached_property
+from multiprocessing import current_process
 
 import numpy as np
 
@@ -20,6 +16,7 @@ Unit = list[tuple[str, Config, range]]
 Results = list[tuple[str, Summary]]
 
 START_SECONDS = 1.0  # less work than this is done before worker processes would have started
+PROCESS_BYTES = 2e8  # the memory of a worker that has loaded its libraries and nothing else
 
 # Once glibc has freed a block this large, it keeps smaller ones for reuse. Without that, each block of
 # trials faults its arrays in afresh, which costs a worker a seventh of its time.
@@ -51,40 +48,25 @@ class Workers:
 
     def map(self, units: Iterable[Unit], seconds: float, memory: float) -> Generator[Results]:
         """Results in order, given the estimated work in all and the memory that one worker needs."""
-        if self._jobs == 1 or seconds < START_SECONDS:
+        jobs = 1 if seconds < START_SECONDS else self._affordable(memory)
+        if jobs == 1:
             yield from map(run_unit, units)
             return
-        import joblib
-        import psutil
+        from selftrain.runner.processes import in_processes
 
-        jobs = min(self._jobs or joblib.cpu_count(), int(psutil.virtual_memory().available // (memory + 2e8)))
         try:
-            with joblib.parallel_config(
-                "loky", inner_max_num_threads=1, initializer=_follow, initargs=(os.getpid(),)
-            ):
-                yield from in_order(max(jobs, 1), (joblib.delayed(run_unit)(unit) for unit in units))
+            yield from in_processes(run_unit, units, jobs)
         except BrokenExecutor:
             raise InputError(
                 "a worker was killed, most likely for want of memory; lower --jobs and build again"
             ) from None
 
+    def _affordable(self, memory: float) -> int:
+        """How many processes to use, if each needs this much memory."""
+        if self._jobs == 1 or current_process().daemon:  # which may have no children
+            return 1
+        import joblib
+        import psutil
 
-def in_order(jobs: int, calls: Iterable[object]) -> Generator[Results]:
-    """Run joblib calls on the active backend."""
-    import joblib
-
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*adjusting the input task iterator")  # said after Ctrl-C
-        yield from joblib.Parallel(jobs, return_as="generator", batch_size=1)(calls)
-
-
-def _follow(parent: int) -> None:
-    """In a worker: leave Ctrl-C to the parent, and exit when the parent is gone, however it ended."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
+        room = int(psutil.virtual_memory().available // (memory + PROCESS_BYTES))
+        return max(1, min(self._jobs or joblib.cpu_count(), room))
