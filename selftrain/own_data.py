@@ -84,7 +84,7 @@ def self_train(
         )
         later = zip(fits, repeat(0.0)) if label_noise is None else arrays.with_noise(fits, label_noise)
         defined = _igcv_is_defined(first)
-        coefs, _, igcv = zip(*train(first, labels, starmap(pseudo_labelled, later), defined), strict=True)
+        _, coefs, _, igcv = zip(*train(first, labels, starmap(pseudo_labelled, later), defined), strict=True)
     return Fit(np.array(coefs), np.array(igcv) if defined else None)
 
 

@@ -5,13 +5,15 @@ matrix in float32, then in float64, then the SVD. Coefficients are accurate to f
 """
 
 import math
-from abc import ABC, abstractmethod
-from typing import Any
+from abc import abstractmethod
+from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import blas, lapack, svd
 
+from selftrain.generator.misfit import Misfit
 from selftrain.generator.spectrum import Array
 
 Floats = NDArray[np.floating[Any]]
@@ -23,21 +25,36 @@ ROUTINES: dict[type, Any] = {
 }
 
 
-class Ridge(ABC):
+class Fitter(Protocol):
+    """A linear fit on the design X, with or without an intercept."""
+
+    X: Array
+
+    def fit(self, y: Array) -> Array:
+        """The coefficients for labels y."""
+
+    def students(self, teachers: Array) -> Array:
+        """For each row of coefficients, the fit to its predictions on X."""
+
+    def influence(self) -> Array:
+        """H, with a row for each label, such that the fit to y is yH."""
+
+    @property
+    def misfit(self) -> Misfit:
+        """What takes labels to the fit's residuals."""
+
+
+class Ridge(Fitter):
     rcond = 0.0  # the Gram matrix's reciprocal condition number, where it was estimated
 
     def __init__(self, X: Array, ridge: float) -> None:
-        self.X, self.penalty = X, len(X) * ridge
+        self.X, self.ridge, self.penalty = X, ridge, len(X) * ridge
         self.rank = min(X.shape)
 
     @property
     def benign(self) -> bool:
         """Whether a float32 Gram matrix keeps iGCV within 1e-6. Its trace averages errors over the rows."""
         return self.rcond >= max(0.05 / max(self.rank, 1), 2e-5)
-
-    @abstractmethod
-    def fit(self, y: Array) -> Array:
-        """The coefficients for labels y."""
 
     @abstractmethod
     def root(self) -> Floats:
@@ -98,8 +115,31 @@ class Cholesky(Ridge):
     def gcv_residuals(self, y: Array) -> Array:
         if not self.wide:
             return super().gcv_residuals(y)
-        trace = float(np.square(lapack.dtrtri(self._lower, lower=1)[0]).sum())
-        return self._solve(y) * len(y) / trace
+        return self._solve(y) * len(y) / float(np.square(self.misfit.root).sum())
+
+    def students(self, teachers: Array) -> Array:
+        if self.single:
+            return factor(self.X, self.ridge).students(teachers)
+        if self.wide:
+            return self._solve((teachers @ self.X.T).T).T @ self.X
+        return teachers - self.penalty * self._solve(teachers.T).T if self.penalty else teachers
+
+    def influence(self) -> Array:
+        if not self.wide:
+            return self._singular.influence()
+        half = blas.dtrmm(1.0, self.misfit.root.T, self._columns, side=1, lower=1, trans_a=1)
+        return np.asarray(blas.dtrmm(1.0, self.misfit.root.T, half, side=1, lower=1, overwrite_b=1).T)
+
+    @cached_property
+    def misfit(self) -> Misfit:
+        if not self.wide:
+            return self._singular.misfit
+        return Misfit(None, lapack.dtrtri(self._lower, lower=1)[0].T, self.penalty)
+
+    @cached_property
+    def _singular(self) -> "Singular":
+        """For a tall X, whose Gram matrix cannot tell a leverage of 1 from one just below."""
+        return Singular(self.X, self.ridge)
 
 
 class Singular(Ridge):
@@ -109,19 +149,34 @@ class Singular(Ridge):
         super().__init__(X, ridge)
         left, values, right = svd(X, full_matrices=False, check_finite=False)
         self.rank = int((values > np.finfo(float).eps * max(X.shape) * values[0]).sum())
-        self._left, self._values, self._right = left[:, : self.rank], values[: self.rank], right[: self.rank]
-        self._weights = 1 / (self._values**2 + self.penalty)
+        self.left, self.values, self.right = left[:, : self.rank], values[: self.rank], right[: self.rank]
+        self._weights = 1 / (self.values**2 + self.penalty)
 
     def fit(self, y: Array) -> Array:
-        return np.asarray((y @ self._left * self._values * self._weights) @ self._right)
+        return np.asarray((y @ self.left * self.values * self._weights) @ self.right)
 
     def root(self) -> Floats:
-        return np.asarray((self._values * np.sqrt(self._weights))[:, None] * self._right)
+        return np.asarray((self.values * np.sqrt(self._weights))[:, None] * self.right)
 
     def gcv_residuals(self, y: Array) -> Array:
         if self.rank < len(y):
             return super().gcv_residuals(y)
-        return np.asarray(self._left @ (y @ self._left * self._weights) / self._weights.mean())
+        return np.asarray(self.left @ (y @ self.left * self._weights) / self._weights.mean())
+
+    def students(self, teachers: Array) -> Array:
+        return np.asarray((teachers @ self.right.T * self.values**2 * self._weights) @ self.right)
+
+    def influence(self) -> Array:
+        return np.asarray((self.left * (self.values * self._weights)) @ self.right)
+
+    @cached_property
+    def misfit(self) -> Misfit:
+        return self.misfit_at(self.penalty)
+
+    def misfit_at(self, penalty: float) -> Misfit:
+        """The misfit that any other penalty would give."""
+        basis = self.left if self.rank < len(self.X) else None
+        return Misfit(basis, self.left / np.sqrt(self.values**2 + penalty), penalty)
 
 
 def factor(X: Array, ridge: float, try_single: bool = False) -> Ridge:

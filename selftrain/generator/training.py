@@ -1,4 +1,4 @@
-"""Self-training on explicit matrices: the one loop behind the dense engine and `self_train`."""
+"""Self-training on explicit matrices: the dense engine's loop."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
@@ -12,6 +12,7 @@ Lesson = Callable[[Array], tuple[Ridge, Array]]
 
 
 class Round(NamedTuple):
+    fit: Ridge
     coef: Array
     residual: float  # root mean square, on the round's own labels
     igcv: float | None
@@ -41,7 +42,7 @@ def train(first: Ridge, y: Array, later: Iterable[Lesson], igcv: bool) -> Iterat
     def result(fit: Ridge, labels: Array, coef: Array) -> Round:
         misfit = fit.X @ coef - labels
         residual = float(misfit @ misfit / len(misfit)) ** 0.5
-        return Round(coef, residual, estimator.estimate if estimator else None)
+        return Round(fit, coef, residual, estimator.estimate if estimator else None)
 
     coef = first.fit(y)
     yield result(first, y, coef)

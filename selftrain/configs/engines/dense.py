@@ -24,6 +24,9 @@ FEATURES = {
     "covariates=rademacher",
     "covariates=student_t",
     "igcv",
+    "rules=loo",
+    "rules=holdout",
+    "rules=pooled",
 }
 
 
@@ -33,7 +36,30 @@ def _cost(config: "Config") -> Cost:
     if config.igcv:
         inner += 3 * min(config.n, config.p)
     seconds = 4e-5 + 1.1e-8 * drawn * config.p + 1.2e-11 * fitted * config.p * inner
-    return Cost(seconds, 64 * max(config.n, drawn, fitted) * config.p)
+    rules = _cost_of_rules(config)
+    return Cost(seconds + rules.seconds, 64 * max(config.n, drawn, fitted) * config.p + rules.memory)
 
 
-ENGINE = Engine("dense", Support(FEATURES), _cost, forms_matrices=True)
+def _cost_of_rules(config: "Config") -> Cost:
+    n, p, rounds = config.n, config.p, config.T + 1
+    rows, rank = config.stages[-1].drawn, min(n, p)
+    seconds, memory = 0.0, 0.0
+    if "holdout" in config.rules:  # one more fit, and one more solve a round
+        seconds += 3e-5 + 2e-11 * n * p * rank / rounds
+    if "loo" in config.rules or "pooled" in config.rules:  # an n × p matrix is carried in float64
+        seconds += 6e-5 + 1.3e-10 * n * p * min(rows, p)
+        memory += 32 * n * (p + rounds)
+    if "pooled" in config.rules:  # every batch is kept, and the pilot is fitted once
+        pooled = n + config.T * rows
+        seconds += (1e-3 + 1e-9 * rank**3 + 3e-11 * pooled * p * min(p, 8 * rank + 4 * rounds)) / rounds
+        memory += 24 * p * (pooled + rounds) + 64 * rank * p
+    return Cost(seconds, memory)
+
+
+def _limit(config: "Config") -> str | None:
+    if "holdout" in config.rules and config.n < 2:
+        return "a hold-out split needs at least 2 labelled rows"
+    return None
+
+
+ENGINE = Engine("dense", Support(FEATURES, _limit), _cost, forms_matrices=True)

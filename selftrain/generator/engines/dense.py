@@ -6,6 +6,7 @@ from selftrain.configs import Config
 from selftrain.generator.block import Block
 from selftrain.generator.lessons import lessons
 from selftrain.generator.ridge import factor
+from selftrain.generator.rules import Rules
 from selftrain.generator.spectrum import signal_of
 from selftrain.generator.training import train
 from selftrain.generator.trial import Trial
@@ -23,12 +24,15 @@ def _measure(trial: Trial) -> Block:
     risk, move, residual, igcv = np.empty((4, config.T + 1))
     errors, last_error = np.empty((config.T + 1, len(support))), np.zeros(config.p)
     first = factor(trial.X, config.ridge)
+    rules = Rules(trial, first, first.fit(trial.y)) if config.rules else None
     for t, result in enumerate(train(first, trial.y, lessons(trial, first), config.igcv)):
         error = scale * (result.coef - trial.beta)
         step, last_error = error - last_error, error
         risk[t], move[t], errors[t] = error.dot(error), step.dot(step), error[support]
         residual[t], igcv[t] = result.residual, result.igcv
+        if rules and t > 0:
+            rules.advance(result.fit, result.coef)
     measures: Block = {"risk": risk, "error": errors, "move": move, "residual": residual}
     if config.igcv:
         measures["igcv"] = igcv
-    return measures
+    return measures | rules.measures() if rules else measures

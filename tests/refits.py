@@ -1,0 +1,43 @@
+"""Self-training by brute force, with scikit-learn's ridge and `lstsq`."""
+
+import numpy as np
+from sklearn.linear_model import Ridge
+
+
+def data(n, p, sizes=(9, 30, 14), seed=0):
+    rng = np.random.default_rng(seed)
+    X, *batches = (rng.standard_normal((rows, p)) / np.sqrt(np.arange(1, p + 1)) for rows in (n, *sizes))
+    return X, X[:, 0] + rng.standard_normal(n), batches
+
+
+def penalties(X, batches, ridge):
+    return [len(rows) * ridge for rows in (X, *batches)]
+
+
+def one_fit(rows, labels, alpha, intercept):
+    centre, level = (rows.mean(axis=0), labels.mean(axis=0)) if intercept else (0 * rows[0], 0)
+    if alpha:
+        coef = Ridge(alpha, fit_intercept=intercept, solver="svd").fit(rows, labels).coef_
+    else:
+        coef = np.linalg.lstsq(rows - centre, labels - level, rcond=1e-12)[0].T
+    return coef, level - coef @ centre
+
+
+def path(X, y, batches, alphas, intercept=False, noises=None):
+    """Coefficients and intercepts by round, with each round's penalty given as scikit-learn's alpha."""
+    fits = [one_fit(X, y, alphas[0], intercept)]
+    for rows, alpha, noise in zip(batches, alphas[1:], noises or [0] * len(batches), strict=True):
+        coef, level = fits[-1]
+        fits.append(one_fit(rows, rows @ coef.T + level + noise, alpha, intercept))
+    return tuple(map(np.array, zip(*fits, strict=True)))
+
+
+def left_out(X, y, batches, alphas, intercept=False, groups=None, noises=None):
+    """Rounds × rows: each row's error when the whole path is run without its group."""
+    groups = np.arange(len(y)) if groups is None else np.asarray(groups)
+    errors = np.empty((len(batches) + 1, len(y)))
+    for group in set(groups):
+        out = groups == group
+        coefs, levels = path(X[~out], y[~out], batches, alphas, intercept, noises)
+        errors[:, out] = y[out] - coefs @ X[out].T - levels[:, None]
+    return errors
