@@ -32,7 +32,7 @@ def confine_clients(endpoint: str) -> None:
         HF_HOME=home,
         HF_UPDATE_DOWNLOAD_COUNTS="0",  # that counter ignores the endpoint
         HF_HUB_DISABLE_TELEMETRY="1",
-        HF_HUB_DISABLE_XET="1",  # the stand-in takes large files by LFS only
+        HF_XET_TELEMETRY_ENABLED="0",
         no_proxy=",".join(
             filter(None, [os.environ.get("no_proxy", os.environ.get("NO_PROXY")), "127.0.0.1"])
         ),
@@ -46,13 +46,22 @@ confine_clients(STAND_IN.url)
 @pytest.fixture
 def hub(monkeypatch: pytest.MonkeyPatch) -> StandIn:
     """An empty stand-in Hub, with a write token in the environment."""
-    from huggingface_hub import HfFileSystem
+    from huggingface_hub import HfFileSystem, constants
+    from huggingface_hub.utils._xet import abort_xet_session
 
     STAND_IN.reset()
+    shutil.rmtree(constants.HF_XET_CACHE, ignore_errors=True)  # Xet remembers what it takes the Hub to hold
+    abort_xet_session()
     HfFileSystem.clear_instance_cache()
     monkeypatch.setenv("HF_TOKEN", WRITE_TOKEN)
     monkeypatch.setattr("datasets.config.USE_PARQUET_EXPORT", False)  # it would ask the dataset viewer's host
     return STAND_IN
+
+
+@pytest.fixture
+def lfs(monkeypatch):
+    """Large files go by Git LFS, as with HF_HUB_DISABLE_XET=1."""
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_XET", True)
 
 
 @pytest.fixture

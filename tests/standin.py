@@ -6,20 +6,24 @@ import json
 import re
 import secrets
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import PurePosixPath
+from typing import Union
 from urllib.parse import parse_qs, unquote, urlsplit
+
+from tests.xet_store import XetStore
 
 USER = "evalstate"
 WRITE_TOKEN = "hf_standinWriteToken"
 READ_TOKEN = "hf_standinReadToken"
 
 Files = dict[str, bytes]
-Fault = int | str | Callable[[], object]
+Fault = Union[int, str, "Reply", Callable[[], object]]
 
 REPO = r"([^/]+/[^/]+)"
 API = rf"/api/datasets/{REPO}"
@@ -36,10 +40,15 @@ ROUTES = {
     "preupload": rf"POST {API}/preupload/(.+)",
     "batch": rf"POST /datasets/{REPO}\.git/info/lfs/objects/batch",
     "upload": r"PUT /lfs/(\w+)",
+    "xet_token": rf"GET {API}/xet-(read|write)-token/(.+)",
+    "xorb": r"POST /v1/xorbs/default/(\w+)",
+    "shard": r"POST /v1/shards",
+    "reconstruction": r"GET /v1/reconstructions/(\w+)",
+    "fetch": r"GET /xorb/(\w+)",
     "commit": rf"POST {API}/commit/main",
     "tag": rf"POST {API}/tag/(.+)",
 }
-WRITES = {"create", "preupload", "batch", "upload", "commit", "tag"}
+WRITES = {"create", "preupload", "batch", "upload", "xorb", "shard", "commit", "tag"}
 
 
 @dataclass
@@ -91,7 +100,8 @@ class StandIn:
         self.orgs: dict[str, str] = {}  # USER's role in each organisation
         self.requests: list[str] = []  # the route of every request so far
         self.discarded: set[str] = set()  # files that a commit accepts and does not store
-        self.xet = False  # list large files by a Xet hash, without their SHA-256
+        self.xet_only = False  # as in newer repos: large files go by their Xet hash, and have no SHA-256
+        self.xet = XetStore()
         self.faults: dict[str, list[Fault]] = {}
         self.blobs: Files = {}
 
@@ -103,8 +113,8 @@ class StandIn:
     def fail(self, route: str, fault: Fault, times: int = 1) -> None:
         """Spoil the next `times` requests to one of ROUTES.
 
-        A fault is an HTTP status; "html" (a 502 web page); "portal" (a 200 web page); "drop"; "hang";
-        "lost" (do the work, then drop the reply); or a function to run before the request is served.
+        A fault is an HTTP status; a Reply; "html" (a 502 web page); "portal" (a 200 web page); "drop";
+        "hang"; "lost" (do the work, then drop the reply); or a function to run before it is served.
         """
         assert route in ROUTES
         self.faults.setdefault(route, []).extend([fault] * times)
@@ -142,7 +152,7 @@ class Handler(BaseHTTPRequestHandler):
         self.hub: StandIn = self.server.hub
         url = urlsplit(self.path)
         self.query = parse_qs(url.query)
-        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.body = self.read_body()
         self.token = self.headers.get("Authorization", "").removeprefix("Bearer ")
         for route, pattern in ROUTES.items():
             if match := re.fullmatch(pattern, f"{self.command} {url.path}"):
@@ -155,6 +165,16 @@ class Handler(BaseHTTPRequestHandler):
 
     do_GET = do_HEAD = do_POST = do_PUT = serve
 
+    def read_body(self) -> bytes:
+        if self.headers.get("Transfer-Encoding") != "chunked":
+            return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        parts = []
+        while size := int(self.rfile.readline(), 16):
+            parts.append(self.rfile.read(size))
+            self.rfile.readline()
+        self.rfile.readline()
+        return b"".join(parts)
+
     def answer(self, route: str, arguments: list[str]) -> Reply | None:
         with self.hub.lock:
             self.hub.requests.append(route)
@@ -165,6 +185,8 @@ class Handler(BaseHTTPRequestHandler):
                 return Reply(
                     reply.body, fault, reply.headers | ({"Retry-After": "7"} if fault == 429 else {})
                 )
+            case Reply():
+                return fault
             case "html" | "portal":
                 page = b"<!DOCTYPE html><html><body>Something went wrong</body></html>"
                 return Reply(page, 502 if fault == "html" else 200, {"Content-Type": "text/html"})
@@ -222,7 +244,7 @@ class Handler(BaseHTTPRequestHandler):
             if is_large(name):
                 sha256 = hashlib.sha256(content).hexdigest()
                 lfs = {"oid": sha256, "size": len(content), "pointerSize": 130}
-                entries[name] |= {"xetHash": sha256[::-1]} if self.hub.xet else {"lfs": lfs}
+                entries[name] |= {"xetHash": sha256[::-1]} if self.hub.xet_only else {"lfs": lfs}
                 entries[name]["oid"] = git_hash(sha256.encode())  # of the pointer that git holds
         return entries
 
@@ -244,6 +266,8 @@ class Handler(BaseHTTPRequestHandler):
         return Reply({"url": url})
 
     def on_validate(self) -> Reply:
+        if "pretty_name: ''" in json.loads(self.body)["content"]:
+            return Reply({"warnings": [{"message": '"pretty_name" is empty'}]})
         if "license: no-such-license" in json.loads(self.body)["content"]:
             return Reply({"errors": [{"message": '"license" must be a known license'}]}, 400)
         return Reply({})
@@ -287,6 +311,9 @@ class Handler(BaseHTTPRequestHandler):
         if (content := repo.commits[sha].get(name)) is None:
             raise refusal(404, f"{name} does not exist", "EntryNotFound")
         headers = {"ETag": f'"{git_hash(content)}"', "X-Repo-Commit": sha, "Accept-Ranges": "bytes"}
+        if xet_hash := self.hub.xet.hash_of(content):
+            token_route = f"{self.hub.url}/api/datasets/{repo_id}/xet-read-token/{sha}"
+            headers |= {"X-Xet-Hash": xet_hash, "X-Xet-Refresh-Route": token_route}
         if span := re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", "")):
             start = int(span[1])
             part = content[start : int(span[2] or len(content)) + 1]
@@ -299,10 +326,11 @@ class Handler(BaseHTTPRequestHandler):
         self.require_write(repo_id)
         gitignore = repo.commits[repo.resolve(revision)].get(".gitignore", b"").decode()
         rules = request.get("gitIgnore", gitignore).split()
+        large = "xet" if self.hub.xet_only else "lfs"
         files = [
             {
                 "path": file["path"],
-                "uploadMode": "lfs" if is_large(file["path"]) else "regular",
+                "uploadMode": large if is_large(file["path"]) else "regular",
                 "shouldIgnore": any(fnmatch(file["path"], rule) for rule in rules),
             }
             for file in request["files"]
@@ -322,6 +350,34 @@ class Handler(BaseHTTPRequestHandler):
             raise refusal(400, "The content does not match its hash")
         self.hub.blobs[sha256] = self.body
         return Reply(b"")
+
+    def on_xet_token(self, repo_id: str, kind: str, revision: str) -> Reply:
+        self.readable(repo_id)
+        if kind == "write":
+            self.require_write(repo_id)
+        grant = {"casUrl": self.hub.url, "accessToken": READ_TOKEN, "exp": int(time.time()) + 900}
+        names = ("X-Xet-Cas-Url", "X-Xet-Access-Token", "X-Xet-Token-Expiration")
+        return Reply(grant, 200, dict(zip(names, map(str, grant.values()), strict=True)))
+
+    def on_xorb(self, name: str) -> Reply:
+        self.hub.xet.add_xorb(name, self.body)
+        return Reply({"was_inserted": True})
+
+    def on_shard(self) -> Reply:
+        for name, content in self.hub.xet.add_shard(self.body).items():
+            self.hub.blobs[name if self.hub.xet_only else hashlib.sha256(content).hexdigest()] = content
+        return Reply({"result": 1})
+
+    def on_reconstruction(self, name: str) -> Reply:
+        start = int(re.findall(r"\d+", self.headers.get("Range", "0"))[0])
+        if start >= len(self.hub.xet.content(name)):
+            raise refusal(416, "The range starts past the end")
+        return Reply(self.hub.xet.reconstruction(name, start, f"{self.hub.url}/xorb"))
+
+    def on_fetch(self, name: str) -> Reply:
+        first, last = map(int, re.findall(r"\d+", self.headers["Range"]))
+        stored = self.hub.xet.xorbs[name].stored
+        return Reply(stored[first : last + 1], 206, {"Content-Range": f"bytes {first}-{last}/{len(stored)}"})
 
     def on_commit(self, repo_id: str) -> Reply:
         repo = self.readable(repo_id)

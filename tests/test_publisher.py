@@ -2,24 +2,30 @@
 
 import json
 import os
+import subprocess
+import sys
 import traceback
 from io import BytesIO
 from pathlib import Path
 
 import datasets
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from cases import config, format1, raw, write
 
+from selftrain import __version__
+from selftrain.configs import expanded
 from selftrain.errors import HubError, InputError
 from selftrain.manifest import Manifest, digest, sha256
 from selftrain.project import OFFICIAL_REPO
-from selftrain.publisher import Target, connection, download, preflight, publish
-from tests.standin import READ_TOKEN, WRITE_TOKEN
+from selftrain.publisher import Target, connection, download, preflight, publish, upload
+from tests.standin import READ_TOKEN, WRITE_TOKEN, Reply
 
 REPO = "evalstate/scratch"
-RUNS = {"a": {"n": 10, "seed": 1}, "b": {"n": 20, "seed": 2}}
-MORE_RUNS = RUNS | {"c": {"n": 30, "seed": 3}}
+RUNS = expanded({"a": config(n=10), "b": config(n=20)})
+MORE_RUNS = RUNS | expanded({"c": config(n=30)})
 CARD = b"""---
 configs:
 - config_name: default
@@ -44,7 +50,7 @@ def waits(monkeypatch):
 def build(tmp_path_factory):
     """Write a small dataset folder: its data follows from `runs`, and `extra` adds or replaces files."""
 
-    def write(runs=RUNS, extra=None):
+    def write(runs=RUNS, extra=None, version=__version__):
         folder, table = tmp_path_factory.mktemp("build"), BytesIO()
         pq.write_table(pa.table({"run_id": list(runs)}), table)
         files = {
@@ -60,7 +66,7 @@ def build(tmp_path_factory):
             (folder / name).write_bytes(content)
         Manifest(
             sampler_version=1,
-            package_version="1.0",
+            package_version=version,
             repo_id=REPO,
             release=release(runs),
             environment={},
@@ -132,18 +138,68 @@ def test_load_dataset_returns_each_pushed_release(hub, build):
 @pytest.mark.parametrize("xet", [False, True])
 @pytest.mark.parametrize("create_pr", [False, True])
 def test_an_unchanged_push_writes_nothing(hub, repo, build, capsys, create_pr, xet):
-    hub.xet = xet
+    hub.xet_only = xet
     publish(build(), Target(REPO, create_pr=create_pr))
     assert hub.writes == []
     assert "nothing to commit" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("xet", [False, True])
-def test_a_push_mends_a_file_that_was_altered_on_the_hub(hub, repo, build, xet):
-    hub.xet = xet
-    repo.commit({"data/trajectories.parquet": repo.files["data/trajectories.parquet"][::-1]})
+@pytest.mark.parametrize(
+    ("name", "content", "change"),
+    [
+        ("README.md", CARD + b"A colleague's words.\n", "edited"),
+        ("data/trajectories.parquet", b"other", "edited"),
+        ("trajectories.csv", None, "deleted"),
+    ],
+    ids=["card", "large file", "deletion"],
+)
+def test_a_change_made_on_the_hub_is_named_and_kept_unless_overwritten(
+    hub, repo, build, xet, name, content, change
+):
+    hub.xet_only = xet
+    repo.commit({name: content})
+    for target in (Target(REPO), Target(REPO, create_pr=True), Target(REPO, dry_run=True)):
+        assert_refused(hub, build, target, RUNS, f"published:\n  {name} was {change}\n.*--overwrite")
+    publish(build(), Target(REPO, overwrite=True))
+    assert stored(repo) == read(build())
+
+
+def test_a_file_added_on_the_hub_is_not_replaced_by_a_new_file_of_the_build(hub, repo, build):
+    repo.commit({"REPORT.md": b"theirs"})
+    with pytest.raises(HubError, match=r"REPORT\.md was added"):
+        publish(build(extra={"REPORT.md": b"ours"}), Target(REPO))
+    assert hub.writes == []
+
+
+def test_a_new_field_at_its_default_redefines_nothing(hub, build, capsys):
+    older = {
+        run_id: {k: v for k, v in run.items() if k not in ("keep_share", "rules")}
+        for run_id, run in RUNS.items()
+    }
+    repo = hub.create(REPO, read(build(older)))
+    preflight(Target(REPO), RUNS)
     publish(build(), Target(REPO))
     assert stored(repo) == read(build())
+    assert "anew" not in capsys.readouterr().out
+
+
+def test_only_a_newer_version_may_measure_a_run_anew_and_none_may_change_it(hub, build, capsys):
+    repo = hub.create(REPO, read(build(version="1.9.0")))
+    anew = RUNS | expanded({"a": config(n=10, trials=7, seed=9, engine="dense")})
+    for runs, version, match in [
+        (anew, "1.9.0", "newer than 1.9.0"),
+        (anew, "1.8.0", "newer than 1.9.0"),
+        (RUNS | expanded({"a": config(n=10, T=9, seed=9)}), "1.10.0", "redefined: T"),
+        ({"a": RUNS["a"]}, "1.10.0", "dropped"),
+    ]:
+        with pytest.raises(HubError, match=match):
+            publish(build(runs, version=version), Target(REPO))
+    preflight(Target(REPO), anew)
+    publish(build(anew, version="1.10.0"), Target(REPO))
+    assert 'Measured anew (1):\n  run "a": trials, seed, engine' in capsys.readouterr().out
+    assert stored(repo, release(RUNS)) == read(build(version="1.9.0"))
+    assert stored(repo, release(anew)) == read(build(anew, version="1.10.0"))
 
 
 def test_a_push_deletes_only_what_a_build_wrote(hub, build, capsys):
@@ -247,7 +303,8 @@ def test_a_dry_run_creates_no_repo_and_no_tag(hub, build, capsys):
     ("runs", "match"),
     [
         ({"a": RUNS["a"]}, 'run "b" would be dropped'),
-        (RUNS | {"a": {"n": 10, "seed": 9}}, 'run "a" would be redefined: seed'),
+        (RUNS | expanded({"a": config(n=10, sigma=2, seed=9)}), 'run "a" would be redefined: sigma\n'),
+        (RUNS | expanded({"a": config(n=10, seed=9)}), 'measure its runs anew:\n  run "a": seed\n'),
     ],
 )
 def test_published_runs_are_kept_unless_overwritten(hub, repo, build, runs, match):
@@ -322,10 +379,11 @@ def test_a_token_that_cannot_write_is_refused(hub, build, monkeypatch, token, ma
 
 
 def test_the_owner_must_be_the_user_or_an_organisation_they_write_to(hub, build):
-    hub.orgs = {"lab": "write", "club": "read"}
+    hub.orgs = {"lab": "write", "club": "read", "firm": "no_access"}
     hub.create("other/data")
     preflight(Target("lab/new"), RUNS)
     assert_refused(hub, build, Target("club/new"), RUNS, "only under evalstate, lab")
+    assert_refused(hub, build, Target("firm/new"), RUNS, "only under evalstate, lab;")
     assert_refused(hub, build, Target("other/data"), RUNS, "write access to other/data.*403")
 
 
@@ -365,6 +423,7 @@ PUSH_ROUTES = [
 
 
 @pytest.mark.parametrize("fault", [429, 500, "html", "portal", "drop", "lost"])
+@pytest.mark.usefixtures("lfs")
 def test_a_passing_fault_at_every_step_is_retried(hub, build, fault):
     for route in PUSH_ROUTES:
         hub.fail(route, fault)
@@ -377,6 +436,7 @@ def test_a_passing_fault_at_every_step_is_retried(hub, build, fault):
 
 
 @pytest.mark.parametrize("route", ["info", "resolve", "upload", "commit"])
+@pytest.mark.usefixtures("lfs")
 def test_a_hang_is_cut_short_and_retried(hub, repo, build, monkeypatch, capsys, route):
     monkeypatch.setattr(connection, "TIMEOUT", 0.3)
     hub.fail(route, "hang")
@@ -390,6 +450,7 @@ def test_a_hang_is_cut_short_and_retried(hub, repo, build, monkeypatch, capsys, 
     ("fault", "cause"),
     [(429, "429"), (503, "503"), ("html", "502"), ("portal", "a web page"), ("drop", "connection .* failed")],
 )
+@pytest.mark.usefixtures("lfs")
 def test_a_lasting_fault_ends_the_push_with_its_cause(hub, repo, build, route, fault, cause):
     hub.fail(route, fault, times=99)
     with pytest.raises(HubError, match=f"{REPO}: .*{cause}"):
@@ -406,6 +467,16 @@ def test_waits_grow_and_obey_retry_after_up_to_a_limit(hub, waits, monkeypatch):
     assert waits == [7, 4, 8, 10]
 
 
+def test_the_hubs_rate_limit_is_waited_out_and_its_reason_shown(hub, waits, capsys):
+    hub.fail("info", Reply({"error": "Slow down, or upgrade"}, 429, {"RateLimit": '"api";r=0;t=290'}))
+    hub.fail("info", Reply(b"", 503, {"RateLimit": '"api";r=400;t=290', "X-Error-Message": "Maintenance"}))
+    preflight(Target(REPO), RUNS)
+    assert waits == [291, 4]
+    said = capsys.readouterr().err
+    assert "429 Too Many Requests (Slow down, or upgrade); trying again in 291 seconds" in said
+    assert "(Maintenance)" in said
+
+
 @pytest.mark.parametrize("failures", [0, connection.ATTEMPTS - 1])
 @pytest.mark.parametrize("create_pr", [False, True])
 def test_a_commit_whose_reply_is_lost_is_found_and_not_repeated(
@@ -419,6 +490,7 @@ def test_a_commit_whose_reply_is_lost_is_found_and_not_repeated(
 
 
 def test_a_commit_whose_fate_is_unknown_is_finished_by_the_next_push(hub, repo, build):
+    hub.fail("validate", lambda: None)  # ours; the client asks again just before it commits
     hub.fail("validate", lambda: hub.fail("info", 503, times=99))
     hub.fail("commit", "lost")
     folder = build(MORE_RUNS, {"README.md": CARD + b"More.\n"})
@@ -451,7 +523,7 @@ def test_a_silently_dropped_file_is_reported_and_that_commit_is_never_tagged(hub
         publish(build(MORE_RUNS), Target(REPO))
     partial = repo.head
     hub.discarded = set()
-    publish(build(MORE_RUNS | {"d": {"n": 40}}), Target(REPO))
+    publish(build(MORE_RUNS | expanded({"d": config(n=40)})), Target(REPO, overwrite=True))
     assert partial not in repo.tags.values()
 
 
@@ -470,10 +542,19 @@ def test_a_tag_taken_during_the_push_is_reported(hub, repo, build):
         publish(build(MORE_RUNS), Target(REPO, tag="v1"))
 
 
-def test_a_card_that_the_hub_rejects_is_not_retried(hub, repo, build, waits):
+@pytest.mark.parametrize("dry_run", [False, True])
+@pytest.mark.parametrize("repo_id", [REPO, OFFICIAL_REPO], ids=["to be created", "to be tagged"])
+def test_a_card_that_the_hub_rejects_stops_the_push_before_any_write(hub, build, waits, repo_id, dry_run):
+    hub.create(OFFICIAL_REPO, EARLIER)
+    folder = build(extra={"README.md": b"---\nlicense: no-such-license\n---\n"})
     with pytest.raises(HubError, match="must be a known license"):
-        publish(build(extra={"README.md": b"---\nlicense: no-such-license\n---\n"}), Target(REPO))
-    assert (len(repo.commits), waits) == (1, [])
+        publish(folder, Target(repo_id, dry_run=dry_run))
+    assert (hub.writes, waits) == ([], [])
+
+
+def test_the_hubs_warnings_on_a_card_are_shown(hub, build, capsys):
+    publish(build(extra={"README.md": b"---\npretty_name: ''\n---\n"}), Target(REPO, dry_run=True))
+    assert '"pretty_name" is empty' in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("route", ["whoami", "auth", "resolve", "preupload", "commit", "tag"])
@@ -488,6 +569,59 @@ def test_the_token_is_never_shown_or_stored(hub, repo, build, capsys, caplog, ro
     )
     files = read(folder) | read(Path(os.environ["HF_HOME"])) | repo.files
     assert not [name for name, content in files.items() if WRITE_TOKEN.encode() in content]
+
+
+# Xet
+
+
+@pytest.mark.parametrize("route", ["xet_token", "xorb", "shard"])
+@pytest.mark.parametrize("fault", [429, 503, "drop", "hang"])
+def test_a_passing_fault_in_xet_is_announced_and_retried(hub, repo, build, monkeypatch, capsys, route, fault):
+    if fault == "hang":
+        monkeypatch.setattr(connection, "TIMEOUT", 1)
+    hub.fail(route, fault, times=2)
+    publish(build(MORE_RUNS), Target(REPO))
+    assert stored(repo) == read(build(MORE_RUNS))
+    assert "trying again in" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("route", ["xet_token", "xorb", "shard"])
+def test_a_lasting_fault_in_xet_ends_the_push_with_its_cause(hub, repo, build, route):
+    hub.fail(route, 503, times=99)
+    with pytest.raises(HubError, match=r"(?s)Xet storage failed.*503.*5 tries.*Nothing was committed"):
+        publish(build(MORE_RUNS), Target(REPO))
+    assert len(repo.commits) == 1
+
+
+STALLED = """
+import sys
+from pathlib import Path
+from selftrain.errors import HubError
+from selftrain.publisher import Target, connection, publish
+connection.TIMEOUT, connection.ATTEMPTS, connection.LONGEST_WAIT = 2, 1, 0
+try:
+    publish(Path(sys.argv[1]), Target(sys.argv[2]))
+except HubError as error:
+    print(error)
+    sys.exit(error.status)
+"""
+
+
+def test_a_program_whose_transfer_stalls_for_good_still_exits(hub, repo, build):
+    hub.fail("shard", "hang", times=99)
+    line = [sys.executable, "-c", STALLED, build(MORE_RUNS), REPO]
+    done = subprocess.run(line, capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stderr) == (3, "")
+    assert "did not end within 2 seconds" in done.stdout
+
+
+def test_files_go_in_batches(hub, build, monkeypatch):
+    monkeypatch.setattr(upload, "BATCH_BYTES", 150_000)
+    floats = np.random.default_rng(0).random(50_000, np.float32).reshape(2, -1)  # Xet regroups their bytes
+    folder = build(extra={f"plots/{i}.png": part.tobytes() for i, part in enumerate(floats)})
+    publish(folder, Target(REPO))
+    assert stored(hub.repos[REPO]) == read(folder)
+    assert (hub.requests.count("shard"), hub.requests.count("commit")) == (2, 1)
 
 
 # Downloading
@@ -532,3 +666,41 @@ def test_download_refuses_a_manifest_that_points_outside_its_folder(repo, tmp_pa
     with pytest.raises(HubError, match="no manifest"):
         download(REPO, tmp_path / "into")
     assert read(tmp_path) == {}
+
+
+# Whole builds, from the command line
+
+
+@pytest.mark.parametrize("xet_only", [False, True], ids=["with SHA-256", "Xet hashes only"])
+def test_a_pull_request_a_push_verifying_and_loading_all_work_through_xet(hub, cli, tmp_path, xet_only):
+    hub.xet_only = xet_only
+    repo = hub.create(REPO)
+    push = [
+        "--configs",
+        write(tmp_path / "runs.json", {"a": raw(seed=int(xet_only))}),
+        "--push",
+        "--repo-id",
+        REPO,
+    ]
+    assert cli(*push, "--create-pr")[0] == 0
+    built = read(tmp_path / "out")
+    (tmp_path / "out/.DS_Store").touch()
+    assert cli(*push)[0] == 0
+    assert stored(repo) == stored(repo, "refs/pr/1") == built
+    repo.commit({"data/.DS_Store": b""})
+    assert cli("--verify", REPO)[0] == 0
+    risks = pq.read_table(tmp_path / "out/data/trajectories.parquet")["sim_risk"].to_pylist()
+    assert datasets.load_dataset(REPO, split="trajectories")["sim_risk"] == risks
+    assert {"xorb", "shard", "reconstruction", "fetch"} <= set(hub.requests)
+    assert not {"batch", "upload"} & set(hub.requests)
+
+
+def test_a_plain_push_replaces_a_format_1_release_which_keeps_its_tag(hub, cli, tmp_path):
+    old = format1(tmp_path / "old")
+    repo = hub.create(REPO, read(old))
+    runs = json.loads((old / "configs.json").read_text())
+    next(iter(runs.values()))["seed"] += 1
+    status, said = cli("--configs", write(tmp_path / "runs.json", runs), "--push", "--repo-id", REPO)
+    assert (status, "Measured anew (1)" in said) == (0, True), said
+    assert stored(repo) == read(tmp_path / "out")
+    assert stored(repo, Manifest.read(old).release) == read(old)

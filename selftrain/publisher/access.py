@@ -8,6 +8,7 @@ from selftrain.errors import HubError
 from selftrain.publisher.connection import call
 from selftrain.publisher.target import Target
 
+_CANNOT_WRITE = ("read", "no_access")  # roles in an organisation
 _GET_A_TOKEN = (
     "get a write token at https://huggingface.co/settings/tokens, then set HF_TOKEN or run `hf auth login`"
 )
@@ -21,7 +22,8 @@ def check_access(api: HfApi, target: Target, exists: bool) -> None:
     if user.get("auth", {}).get("accessToken", {}).get("role") == "read":
         raise HubError(f"cannot push to {repo_id}: the token is read-only; {_GET_A_TOKEN}")
     if not exists:
-        owners = [user["name"], *(o["name"] for o in user.get("orgs", []) if o.get("roleInOrg") != "read")]
+        orgs = [org["name"] for org in user.get("orgs", []) if org.get("roleInOrg") not in _CANNOT_WRITE]
+        owners = [user["name"], *orgs]
         if repo_id.split("/")[0].lower() not in map(str.lower, owners):
             raise HubError(
                 f"cannot create {repo_id}: the token writes only under {', '.join(owners)}; "

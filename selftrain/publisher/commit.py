@@ -13,27 +13,6 @@ from selftrain.publisher.remote import Snapshot, look_up
 Landed = tuple[Snapshot, str | None]  # the commit, and the URL of its pull request
 
 
-def upload(head: Snapshot, plan: Plan, create_pr: bool) -> list[CommitOperationAdd]:
-    """Send the large files ahead. They are not part of the repo until a commit names them."""
-    additions = [CommitOperationAdd(name, plan.contents[name]) for name in plan.add + plan.change]
-    send = partial(
-        head.api.preupload_lfs_files,
-        head.repo_id,
-        additions,
-        repo_type="dataset",
-        create_pr=create_pr,
-        free_memory=False,
-        gitignore_content="\n" if ".gitignore" in plan.delete else None,
-    )
-    call(head.api, f"uploading to {head.repo_id}", send)
-    # The library has no public way to tell; if this attribute goes, verifying the commit still catches it.
-    if ignored := [file.path_in_repo for file in additions if getattr(file, "_should_ignore", False)]:
-        raise HubError(
-            f"the Hub would drop these files; edit .gitignore in {head.repo_id}:{listing(ignored)}"
-        )
-    return additions
-
-
 def commit(
     head: Snapshot, plan: Plan, additions: list[CommitOperationAdd], title: str, create_pr: bool
 ) -> Landed:

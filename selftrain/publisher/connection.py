@@ -8,29 +8,32 @@ so they all reach `call`.
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from time import sleep
 from typing import Any, TypeVar
 
 from huggingface_hub import HfApi, get_session, get_token, set_client_factory
 from huggingface_hub.errors import HfHubHTTPError
-from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
+from huggingface_hub.utils import httpx, parse_ratelimit_headers  # type: ignore[attr-defined]
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
+from tqdm import tqdm
 
 from selftrain.errors import HubError
 
 TIMEOUT = 90.0  # seconds of silence; the Hub can take a minute over a commit
 ATTEMPTS = 5
-LONGEST_WAIT = 120
+LONGEST_WAIT = 301  # seconds; the Hub counts requests over five minutes
 
 T = TypeVar("T")
 
 
-class _PassingFault(Exception):
-    def __init__(self, cause: str, retry_after: str = "") -> None:
+class PassingFault(Exception):
+    """A failure that is worth another try, no sooner than `retry_after` seconds from now."""
+
+    def __init__(self, cause: str, retry_after: int = 0) -> None:
         super().__init__(cause)
-        self.retry_after = int(retry_after) if retry_after.isdecimal() else 0
+        self.retry_after = retry_after
 
 
 class _Client(httpx.Client):
@@ -40,13 +43,13 @@ class _Client(httpx.Client):
             response = super().send(request, **options)
             is_page = response.read().lstrip()[:14].lower().startswith((b"<!doctype html", b"<html"))
         except httpx.TimeoutException as error:
-            raise _PassingFault(f"{request.url.host} did not answer for {TIMEOUT:g} seconds") from error
+            raise PassingFault(f"{request.url.host} did not answer for {TIMEOUT:g} seconds") from error
         except httpx.TransportError as error:
-            raise _PassingFault(f"the connection to {request.url.host} failed: {error}") from error
+            raise PassingFault(f"the connection to {request.url.host} failed: {error}") from error
         if response.status_code in (408, 429) or response.is_server_error:
-            raise _PassingFault(_status(response), response.headers.get("Retry-After", ""))
+            raise PassingFault(_status(response) + _reason(response), _asked_wait(response))
         if is_page and response.is_success:
-            raise _PassingFault(f"{request.url.host} sent a web page in place of an answer")
+            raise PassingFault(f"{request.url.host} sent a web page in place of an answer")
         return response
 
 
@@ -75,7 +78,7 @@ def call(api: HfApi, doing: str, action: Callable[[], T]) -> T:
 
     def announce(state: RetryCallState) -> None:
         fault = _passing(state.outcome.exception() if state.outcome else None)
-        print(report(f"{fault}; trying again in {state.upcoming_sleep:g} seconds"), file=sys.stderr)
+        tqdm.write(report(f"{fault}; trying again in {state.upcoming_sleep:g} seconds"), file=sys.stderr)
 
     retrying = Retrying(
         retry=retry_if_exception(lambda error: _passing(error) is not None),
@@ -100,12 +103,29 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__
 
 
-def _passing(error: BaseException | None) -> _PassingFault | None:
-    return next((cause for cause in _causes(error) if isinstance(cause, _PassingFault)), None)
+def _passing(error: BaseException | None) -> PassingFault | None:
+    return next((cause for cause in _causes(error) if isinstance(cause, PassingFault)), None)
 
 
 def _status(response: httpx.Response) -> str:
     return f"{response.url.host} answered {response.status_code} {response.reason_phrase}"
+
+
+def _reason(response: httpx.Response) -> str:
+    """The server's own words, if it gave any."""
+    reason = response.headers.get("X-Error-Message")
+    with suppress(ValueError, AttributeError):  # the body need not be a JSON object
+        reason = response.json().get("error") or reason
+    return f" ({reason})" if reason else ""
+
+
+def _asked_wait(response: httpx.Response) -> int:
+    """The Hub sends RateLimit with any answer, so it counts only once the quota is spent."""
+    limit = parse_ratelimit_headers(response.headers)
+    if limit and (response.status_code == 429 or limit.remaining == 0):
+        return limit.reset_in_seconds + 1  # it is rounded down
+    retry_after = response.headers.get("Retry-After", "")
+    return int(retry_after) if retry_after.isdecimal() else 0
 
 
 def _explain(error: Exception) -> str:

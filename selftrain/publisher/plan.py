@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from difflib import unified_diff
 
 from selftrain.errors import listing
+from selftrain.progress import progress
 from selftrain.publisher.remote import CARD, Snapshot
 
 
@@ -21,7 +22,11 @@ class Plan:
 
     def unmet(self, commit: Snapshot) -> list[str]:
         """The files in which `commit` is not what this plan should have produced."""
-        wrong = [name for name, content in self.contents.items() if not commit.holds(name, content)]
+        wrong = [
+            name
+            for name, content in progress(self.contents.items(), "Verifying")
+            if not commit.holds(name, content)
+        ]
         return wrong + [name for name in self.delete if name in commit.files]
 
     def describe(self, most: int) -> str:
@@ -44,7 +49,9 @@ def make_plan(contents: dict[str, bytes], head: Snapshot | None, overwrite: bool
     return Plan(
         contents,
         add=sorted(contents.keys() - head.files.keys()),
-        change=sorted(n for n in contents if n in head.files and not head.holds(n, contents[n])),
+        change=sorted(
+            n for n in progress(contents, "Comparing") if n in head.files and not head.holds(n, contents[n])
+        ),
         delete=sorted(delete),
         leave=sorted(extra - delete),
     )

@@ -8,23 +8,28 @@ from pathlib import Path
 
 from huggingface_hub import HfApi
 
+from selftrain import __version__
 from selftrain.errors import HubError, listing
 from selftrain.manifest import NAME, Manifest
+from selftrain.progress import meter
 from selftrain.publisher import tags
 from selftrain.publisher.access import check_access
-from selftrain.publisher.commit import commit, upload
+from selftrain.publisher.card import validate_card
+from selftrain.publisher.commit import commit
 from selftrain.publisher.connection import call, connect
 from selftrain.publisher.plan import Plan, card_diff, make_plan
-from selftrain.publisher.refusals import Configs, refuse_false_citation, refuse_harm
-from selftrain.publisher.remote import CONFIGS, Snapshot, look_up
+from selftrain.publisher.refusals import Offer, refuse_false_citation, refuse_harm
+from selftrain.publisher.remote import CARD, CONFIGS, Snapshot, look_up
+from selftrain.publisher.runs import Configs, run_changes
 from selftrain.publisher.target import Target
+from selftrain.publisher.upload import upload
 
 
 def preflight(target: Target, configs: Configs) -> None:
     """Raise every refusal that can be known before `configs` is computed. Writes nothing."""
     with connect() as api:
         if head := _open(api, target):
-            refuse_harm(head, target, configs, commits=target.tag is not None and head.configs != configs)
+            refuse_harm(head, target, Offer(configs, __version__, commits=head.configs != configs))
 
 
 def publish(folder: Path, target: Target) -> None:
@@ -37,12 +42,16 @@ def publish(folder: Path, target: Target) -> None:
     contents = {name: (folder / name).read_bytes() for name in [*build.files, NAME]}
     with connect() as api:
         head = _open(api, target)
+        validate_card(api, contents[CARD])
         if head is None and not target.dry_run:
             head = _create(api, target)
         plan = make_plan(contents, head, target.overwrite)
         if head:
-            refuse_harm(head, target, json.loads(contents[CONFIGS]), plan.commits)
+            configs = json.loads(contents[CONFIGS])
+            refuse_harm(head, target, Offer(configs, build.package_version, plan.commits, contents))
             refuse_false_citation(head, build)
+            if remeasured := run_changes(head.configs or {}, configs).remeasured:
+                print(f"Measured anew ({len(remeasured):,}):{listing(remeasured)}")
         new_tags = [] if target.create_pr else tags.missing(head, build.release, target.tag)
         old_tag = tags.owed_to(head) if head else None
         old_tag = None if old_tag in new_tags else old_tag
@@ -97,13 +106,16 @@ def _push(
                 raise
             print(f"{error}\nThe repo's owner should tag {head.sha} as {old_tag}.")
     if plan.commits:
-        with _if_it_fails("A commit lands whole or not at all. Push again: it does only what remains."):
+        with (
+            _if_it_fails("A commit lands whole or not at all. Push again: it does only what remains."),
+            meter("Committing"),
+        ):
             head, pull_request = commit(head, plan, additions, title, target.create_pr)
         with _if_it_fails(f"The commit {head.url} landed, but is unverified and untagged. Push again."):
             if unmet := plan.unmet(head):
                 where = pull_request or head.repo_id
                 raise HubError(
-                    f"{where} is only partly updated; it differs from the build in:{listing(unmet)}"
+                    f"{where} is only partly updated; it takes --overwrite to mend:{listing(unmet)}"
                 )
         if pull_request:
             print(f"Pull request: {pull_request}\nOnce it is merged, push again to tag the release.")

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +14,7 @@ from pydantic import ValidationError
 
 from selftrain import manifest, project
 from selftrain.manifest import Manifest
+from selftrain.progress import progress
 from selftrain.publisher.connection import call
 
 CARD = "README.md"
@@ -42,6 +44,7 @@ class Snapshot:
     repo_id: str
     sha: str
     private: bool
+    _hashes: dict[str, str] = field(default_factory=dict, init=False)  # of the files downloaded so far
 
     @property
     def url(self) -> str:
@@ -69,8 +72,11 @@ class Snapshot:
         return call(self.api, f"downloading {name} from {self.repo_id}", get)
 
     def sha256(self, name: str) -> str:
-        lfs = self.files[name].lfs
-        return lfs.sha256 if lfs else hashlib.sha256(self.read(name)).hexdigest()
+        if lfs := self.files[name].lfs:
+            return lfs.sha256
+        if name not in self._hashes:
+            self._hashes[name] = hashlib.sha256(self.read(name)).hexdigest()
+        return self._hashes[name]
 
     def holds(self, name: str, content: bytes) -> bool:
         """Compare by the hashes in the listing. Only a file that has just a Xet hash is downloaded."""
@@ -85,12 +91,10 @@ class Snapshot:
     @cached_property
     def manifest(self) -> Manifest | None:
         """None if there is none, or if the file of that name is something else."""
+        if manifest.NAME not in self.files:
+            return None
         try:
-            return (
-                Manifest.model_validate_json(self.read(manifest.NAME))
-                if manifest.NAME in self.files
-                else None
-            )
+            return Manifest.model_validate_json(self.read(manifest.NAME))
         except ValidationError:
             return None
 
@@ -102,6 +106,23 @@ class Snapshot:
         except ValueError:
             return None
         return runs if isinstance(runs, dict) and all(isinstance(r, dict) for r in runs.values()) else None
+
+    def edits(self, build: Mapping[str, bytes]) -> list[str]:
+        """The files that differ from this commit's own manifest, or that it lacks and `build` would replace.
+
+        One that equals its namesake in `build` is not downloaded.
+        """
+        listed = self.manifest.files if self.manifest else {}
+        edits = []
+        for name, expected in progress(listed.items(), "Looking for edits"):
+            if name not in self.files:
+                edits.append(f"{name} was deleted")
+                continue
+            is_built = name in build and self.holds(name, build[name])
+            if expected != (hashlib.sha256(build[name]).hexdigest() if is_built else self.sha256(name)):
+                edits.append(f"{name} was edited")
+        unlisted = (build.keys() & self.files.keys()) - {*listed, manifest.NAME}
+        return edits + [f"{name} was added" for name in sorted(unlisted) if not self.holds(name, build[name])]
 
     @property
     def is_earlier_release(self) -> bool:

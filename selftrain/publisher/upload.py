@@ -1,0 +1,113 @@
+"""Sending a plan's large files ahead, in bounded time. They are not in the repo until a commit names them.
+
+Xet, the default way, has its own HTTP client. It retries for minutes without a word, waits for ever on
+some requests, and has no public way to report progress. So files go in small batches, each with a deadline.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+
+from huggingface_hub import CommitOperationAdd, constants
+from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
+
+from selftrain.errors import HubError, listing
+from selftrain.progress import meter
+from selftrain.publisher import connection
+from selftrain.publisher.connection import PassingFault, call
+from selftrain.publisher.plan import Plan
+from selftrain.publisher.remote import Snapshot
+
+BATCH_BYTES = 2_000_000
+SLOWEST_RATE = 50_000  # bytes a second; a transfer slower than this is taken to have stalled
+CANCEL_SECONDS = 5
+
+
+def upload(head: Snapshot, plan: Plan, create_pr: bool) -> list[CommitOperationAdd]:
+    os.environ.setdefault("HF_XET_CLIENT_RETRY_MAX_ATTEMPTS", "0")  # `call` retries, and says so
+    files = {name: plan.contents[name] for name in plan.add + plan.change}
+    preupload = partial(
+        head.api.preupload_lfs_files,
+        head.repo_id,
+        repo_type="dataset",
+        create_pr=create_pr,
+        free_memory=False,
+        gitignore_content="\n" if ".gitignore" in plan.delete else None,
+    )
+    additions = []
+    with disable_progress_bars(), meter("Uploading", _size(files)) as advance:
+        for batch in _batches(files):
+            additions += call(head.api, f"uploading to {head.repo_id}", partial(_send, preupload, batch))
+            advance(_size(batch))
+    # The library has no public way to tell; if this attribute goes, verifying the commit still catches it.
+    if ignored := [file.path_in_repo for file in additions if getattr(file, "_should_ignore", False)]:
+        raise HubError(
+            f"the Hub would drop these files; edit .gitignore in {head.repo_id}:{listing(ignored)}"
+        )
+    return additions
+
+
+def _size(files: dict[str, bytes]) -> int:
+    return sum(map(len, files.values()))
+
+
+def _batches(files: dict[str, bytes]) -> Iterator[dict[str, bytes]]:
+    batch: dict[str, bytes] = {}
+    for name, content in files.items():
+        if batch and _size(batch) + len(content) > BATCH_BYTES:
+            yield batch
+            batch = {}
+        batch[name] = content
+    if batch:
+        yield batch
+
+
+def _send(
+    preupload: Callable[[list[CommitOperationAdd]], None], batch: dict[str, bytes]
+) -> list[CommitOperationAdd]:
+    """One try. It has operations of its own, as a try that stalled may yet write to those that it had."""
+    additions = [CommitOperationAdd(name, content) for name, content in batch.items()]
+    if constants.HF_HUB_DISABLE_XET:  # then every request has the connection's timeout
+        preupload(additions)
+        return additions
+    seconds = connection.TIMEOUT + _size(batch) / SLOWEST_RATE
+    try:
+        _within(seconds, partial(preupload, additions))
+    except ConnectionError as error:  # Xet's word for any failed request
+        raise PassingFault(f"the Hub's Xet storage failed: {error}") from error
+    return additions
+
+
+def _within(seconds: float, transfer: Callable[[], None]) -> None:
+    failures: list[BaseException] = []
+
+    def run() -> None:
+        try:
+            transfer()
+        except BaseException as error:  # once cancelled, Xet may raise KeyboardInterrupt
+            failures.append(error)
+
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    try:
+        thread.join(seconds)
+    except KeyboardInterrupt:
+        _cancel_transfers()
+        raise
+    if thread.is_alive():
+        _cancel_transfers()
+        thread.join(CANCEL_SECONDS)
+        hint = "on a very slow link, set HF_HUB_DISABLE_XET=1"
+        raise PassingFault(f"the transfer did not end within {seconds:.0f} seconds ({hint})")
+    if failures:
+        raise failures[0]
+
+
+def _cancel_transfers() -> None:
+    """Stalled ones would keep Xet's few connections from the next try. Without this, a push still ends."""
+    with suppress(ImportError):  # it is not public
+        from huggingface_hub.utils._xet import abort_xet_session
+
+        abort_xet_session()  # type: ignore[no-untyped-call]
