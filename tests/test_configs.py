@@ -23,7 +23,7 @@ def test_p_is_rho_n_with_halves_up(n, rho, p):
     [
         ({}, "spiked"),
         ({"n": 10**6}, "spiked"),
-        ({"n": 500, "ridge": 1}, "matrix_free"),
+        ({"n": 500, "ridge": 1}, "bidiagonal"),
         ({"n": 500, "covariance": power_law()}, "matrix_free"),
         ({"n": 20, "covariance": power_law()}, "dense"),
         ({"n": 500, "covariance": spiked(*[1e6] * 500)}, "dense"),

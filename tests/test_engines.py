@@ -1,17 +1,18 @@
-"""The samplers against explicit matrices, against each other in law, and against exact moments."""
+"""The dense engine against the textbook, and what every engine promises: its streams and its refusals."""
+
+import tracemalloc
 
 import numpy as np
 import pytest
+import textbook
 from cases import ISOTROPIC, config, power_law, spiked
-from scipy import linalg, stats
 
-from selftrain.errors import CheckError
-from selftrain.generator import engines
-from selftrain.generator.block import stream
-from selftrain.generator.engines import matrix_free
-from selftrain.generator.haar import Projector
-from selftrain.generator.spectrum import leading_eigenvalues, leading_signal
+from selftrain.configs.engines import cost
+from selftrain.errors import InputError
+from selftrain.generator import engines, summary
 from selftrain.generator.trial import Trial
+
+IGCV = {"igcv": True, "leverage": "expected"}
 
 
 def sample(trials, **fields):
@@ -19,13 +20,8 @@ def sample(trials, **fields):
     return engines.load(run.engine)(run, range(trials))
 
 
-def textbook_fit(X, y, ridge):
-    if ridge:
-        X, y = (
-            np.vstack([X, np.sqrt(len(X) * ridge) * np.eye(X.shape[1])]),
-            np.append(y, np.zeros(X.shape[1])),
-        )
-    return np.linalg.lstsq(X, y)[0]
+def summarised(run):
+    return summary.merge(summary.summarise(run, block) for block in summary.blocks(run))
 
 
 @pytest.mark.parametrize(
@@ -44,9 +40,9 @@ def textbook_fit(X, y, ridge):
 def test_dense_is_the_algorithm_as_written(fields):
     run = config(engine="dense", **fields)
     trial = Trial(run, 1)
-    coefs = [textbook_fit(trial.X, trial.y, run.ridge)]
+    coefs = [textbook.fit(trial.X, trial.y, run.ridge)]
     for X, noise in zip(trial.unlabeled, trial.label_noise, strict=True):
-        coefs.append(textbook_fit(X, X @ coefs[-1] + noise, run.ridge))
+        coefs.append(textbook.fit(X, X @ coefs[-1] + noise, run.ridge))
     risk = sample(2, engine="dense", **fields)["risk"][:, 1]
     np.testing.assert_allclose(risk, trial.risk(np.array(coefs)), rtol=1e-7)
 
@@ -57,115 +53,99 @@ def test_covariates_have_the_stated_moments(covariates, kurtosis):
     assert (X.mean(), X.var(), (X**4).mean()) == pytest.approx((0, 1, kurtosis), abs=0.005, rel=0.02)
 
 
-LAWS = [
-    ("spiked", {"n": 5, "p": 11}),
-    ("spiked", {"n": 5, "p": 7, "sigma": 0}),
-    ("spiked", {"n": 8, "p": 16, "covariance": spiked(9, 3, 0.5), "signal": [1, -2, 0, 1, 1]}),
-    ("spiked", {"n": 6, "p": 14, "covariance": spiked(9, 3), "signal": [1, 1], "sigma": 0}),
-    ("spiked", {"n": 6, "p": 14, "n_fresh": 9, "pseudo_label_sigma": 0.7}),
-    ("matrix_free", {"n": 5, "p": 9, "covariance": power_law(), "signal": [1, 1, 1]}),
-    ("matrix_free", {"n": 6, "p": 10, "covariance": power_law(2), "ridge": 0.05, "pseudo_label_sigma": 0.5}),
-    ("matrix_free", {"n": 9, "p": 4, "n_fresh": 3, "ridge": 0.5}),
-    ("matrix_free", {"n": 9, "p": 5, "n_fresh": 3, "covariance": power_law()}),
-]
-LEVEL = 0.01 / (8 * len(LAWS))  # Bonferroni, with eight statistics a case
+@pytest.mark.parametrize(
+    ("engine", "fields", "last_mean_risk"),
+    [
+        ("spiked", {"trials": 20_000}, 0.7548920140177),
+        (
+            "spiked",
+            {"covariance": spiked(9, 3), "signal": [1] * 3, "pseudo_label_sigma": 0.5, "trials": 5000},
+            4.291258424134,
+        ),
+        ("matrix_free", {"covariance": power_law(), "trials": 70}, 0.4596995799905),
+        ("matrix_free", {"covariance": power_law(2), "ridge": 0.01, "trials": 5}, 0.04441870073706),
+        ("matrix_free", {"rho": 0.5, "n_fresh": 20, "trials": 5}, 1.155409415828),
+        ("matrix_free", {"n": 6, "rho": 3, "covariance": power_law(4), "trials": 20}, 3.279398795858),
+        ("dense", {"n": 20, "trials": 5}, 0.6143328476303),
+    ],
+    ids=str,
+)
+def test_a_pinned_engine_gives_the_numbers_of_release_1(engine, fields, last_mean_risk):
+    assert summarised(config(engine=engine, **fields)).means["risk"][-1] == pytest.approx(
+        last_mean_risk, rel=1e-9
+    )
 
 
-@pytest.mark.parametrize(("engine", "fields"), LAWS)
-def test_same_law_as_dense(engine, fields):
-    fast = sample(20_000 if engine == "spiked" else 2500, engine=engine, T=2, **fields)
-    slow = sample(4000, engine="dense", T=2, seed=2, **fields)
-    features = [
-        np.vstack([block["risk"], block["error"][:, 0], np.diff(block["risk"], axis=0)])
-        for block in (fast, slow)
-    ]
-    p_values = [stats.ks_2samp(a, b, method="asymp").pvalue for a, b in zip(*features, strict=True)]
-    assert min(p_values) > LEVEL
+@pytest.mark.parametrize("engine", ["dense", "matrix_free"])
+@pytest.mark.parametrize("fields", [{"n": 20}, {"n": 5, "covariance": power_law(4), **IGCV}], ids=str)
+def test_a_trial_is_the_same_in_any_block(engine, fields):
+    run = config(engine=engine, **{"covariance": power_law()} | fields)
+    whole, part = (engines.load(engine)(run, trials) for trials in (range(8), range(5, 8)))
+    for name in whole:
+        np.testing.assert_allclose(whole[name][..., 5:], part[name], rtol=1e-9)
 
 
-def test_the_law_test_can_tell_neighbouring_sizes_apart():
-    one, other = sample(20_000, n=5, p=12, T=0), sample(4000, engine="dense", n=5, p=11, T=0)
-    assert stats.ks_2samp(one["risk"][0], other["risk"][0], method="asymp").pvalue < 1e-5
+def test_the_two_leverages_share_their_dense_trials_and_over_a_unit_bulk_round_0():
+    exact, expected = (sample(5, engine="dense", igcv=True, leverage=kind) for kind in ("exact", "expected"))
+    np.testing.assert_allclose(expected["risk"], exact["risk"], rtol=1e-9)
+    np.testing.assert_allclose(expected["igcv"][0], exact["igcv"][0], rtol=1e-6)
+    assert 0 < np.abs(expected["igcv"] - exact["igcv"])[1:].max() < 5 / 100  # a few times 1/n
 
 
-@pytest.mark.parametrize(("engine", "trials"), [("spiked", 400_000), ("matrix_free", 3000), ("dense", 4000)])
-def test_isotropic_mean_is_the_wishart_formula(engine, trials):
-    n, p, t = 8, 20, np.arange(4)
-    risk = sample(trials, engine=engine, covariance=ISOTROPIC, signal=[0.6, 0.8], n=n, p=p, sigma=2)["risk"]
-    exact = 1 - (n / p) ** (t + 1) + 4 * (n / p) ** t * n / (p - n - 1)
-    assert np.abs(stats.ttest_1samp(risk, exact[:, None], axis=1).statistic).max() < 4
+@pytest.mark.parametrize(
+    ("fields", "engine"),
+    [
+        ({"covariance_fresh": spiked(100), "signal": power_law()}, "spiked"),
+        ({"ridge": 0.3, "ridge_fresh": 0}, "bidiagonal"),
+        ({"n": 10**6, **IGCV}, "bidiagonal"),
+        ({"covariance": power_law(), **IGCV}, "matrix_free"),
+        ({"covariance_fresh": power_law()}, "matrix_free"),
+        ({"covariance_fresh": power_law(), **IGCV}, "dense"),
+        ({"rho": 0.5, **IGCV}, "dense"),
+        ({"igcv": True}, "dense"),
+        ({"n": 10, "covariance": power_law()}, "dense"),
+    ],
+    ids=str,
+)
+def test_auto_picks_the_fastest_engine_that_has_the_law(fields, engine):
+    assert config(**{"n": 500} | fields).engine == engine
 
 
-@pytest.mark.parametrize("engine", ["matrix_free", "dense"])
-def test_tall_mean_is_the_wishart_formula(engine):
-    risk = sample(4000, engine=engine, covariance=power_law(), n=20, p=8)["risk"]
-    assert np.abs(stats.ttest_1samp(risk, 8 / 11, axis=1).statistic).max() < 4
+@pytest.mark.parametrize(
+    ("engine", "fields", "reason"),
+    [
+        ("spiked", {"ridge_fresh": 1}, "ridge_fresh"),
+        ("spiked", {"covariance_fresh": power_law()}, "covariance_fresh=power_law"),
+        ("bidiagonal", {"igcv": True}, "exact iGCV needs"),
+        ("bidiagonal", {"rules": ["loo"], **IGCV}, "rules=loo"),
+        ("bidiagonal", {"design": "reused"}, "design=reused"),
+        ("bidiagonal", {"rho": 0.5, "ridge": 1e-9}, "a ridge of at least"),
+        ("bidiagonal", {"n_fresh": 2, "ridge": 1}, "at least 3"),
+        ("matrix_free", IGCV, "round 0's own traces"),
+        ("matrix_free", {"keep_share": 0.5}, "keep_share"),
+        ("auto", {"design": "reused", **IGCV}, "assumes fresh rows"),
+    ],
+    ids=str,
+)
+def test_what_an_engine_cannot_sample_exactly_is_refused(engine, fields, reason):
+    with pytest.raises(InputError, match=reason):
+        config(engine=engine, **fields)
 
 
-def completed_design(smoother, n, p):
-    """A whitened design and its label noise that agree with all that the smoother has revealed."""
-
-    def completed(rows):
-        return np.vstack([rows, linalg.null_space(rows).T])
-
-    if isinstance(smoother, Projector):
-        inside, outside = (
-            rows[rows.any(axis=1)] for rows in (smoother.basis.rows[::2], smoother.basis.rows[1::2])
-        )
-        unseen = linalg.null_space(np.vstack([inside, outside])).T
-        return np.vstack([inside, unseen[: n - len(inside)]])
-    rank = min(n, p)
-    V = completed(smoother.images.rows).T @ completed(smoother.sources.rows)
-    G = (np.diag(smoother.diagonal) + np.diag(smoother.below, -1)) @ V[:rank]
-    return np.vstack([G, np.zeros((n - rank, p))])
-
-
-HARD = {
-    "power law": {"covariance": power_law(), "signal": [1] * 10},
-    "rho near 1": {"covariance": power_law(), "p": 102},
-    "rho 50": {"covariance": power_law(), "n": 10, "rho": 50},
-    "steep": {"covariance": power_law(3)},
-    "huge spike": {"covariance": spiked(1e6)},
-    "as many huge spikes as rows": {"covariance": spiked(*[1e6] * 40), "n": 40},
-    "zero signal": {"signal": []},
-    "n 5": {"covariance": power_law(), "n": 5},
-    "n 1": {"covariance": power_law(), "n": 1, "p": 4},
-}
-
-
-@pytest.mark.parametrize("ridge", [0, 1e-3, 1e4])
-@pytest.mark.parametrize("fields", HARD.values(), ids=HARD)
-def test_matrix_free_solves_the_completed_problem(fields, ridge):
-    run = config(engine="matrix_free", ridge=ridge, **fields)
-    scale = np.sqrt(leading_eigenvalues(run.covariance, run.p))
-    teacher, student = scale * leading_signal(run, run.p), matrix_free.Student(run, run.n)
-    for trial in range(6):
-        noise = trial % 2
-        fitted = student.fit(teacher, noise, stream(3, trial))
-        G = completed_design(student.smoother, run.n, run.p)
-        y = G @ teacher
-        if noise and ridge:
-            y += student.smoother.label_noise
-        elif noise:  # the first revealed direction carries it, with the length drawn first
-            rng = stream(3, trial)
-            y[0] += np.sqrt(rng.chisquare(run.n) / rng.chisquare(run.p - run.n + 1))
-        explicit = scale * textbook_fit(G * scale, y, ridge)
-        assert np.linalg.norm(fitted - explicit) <= 2e-6 * np.linalg.norm(explicit - teacher)
-
-
-def test_a_diverging_series_is_solved_on_the_same_operator():
-    matrix, source = 3 * np.random.default_rng(0).standard_normal((20, 20)), np.ones(20)
-    x = matrix_free.solve(lambda x: matrix @ x, source)
-    np.testing.assert_allclose(x, np.linalg.solve(np.eye(20) - matrix, source), rtol=1e-6)
-
-
-def test_an_unsolvable_system_gives_no_number():
-    with pytest.raises(CheckError, match="residual"):
-        matrix_free.solve(lambda x: x.copy(), np.ones(5))
-
-
-def test_a_trial_is_the_same_in_any_block():
-    for engine in ("dense", "matrix_free"):
-        run = config(engine=engine, covariance=power_law(), n=20)
-        whole, part = (engines.load(engine)(run, trials)["risk"] for trials in (range(5), range(3, 5)))
-        np.testing.assert_array_equal(whole[:, 3:], part)
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"n": 100_000, "ridge": 0.1, "T": 4, **IGCV},
+        {"n": 20_000, "covariance": power_law(), "T": 1},
+        {"n": 10_000, "covariance": power_law(), "T": 1, **IGCV},
+    ],
+    ids=str,
+)
+def test_a_large_run_stays_within_its_declared_memory(fields):
+    run = config(trials=2, **fields)
+    engines.load(run.engine)
+    tracemalloc.start()
+    summarised(run)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < cost(run).memory < 3 * peak

@@ -1,5 +1,6 @@
 """What every engine returns for a block of trials, and where its randomness comes from."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
@@ -38,3 +39,9 @@ Block = dict[Measure, Array]
 def stream(seed: int, *key: int) -> np.random.Generator:
     """An independent random stream for each key."""
     return np.random.Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=key)))
+
+
+def in_batches(sample: Callable[[range], Block], trials: range, size: int) -> Block:
+    """A block, from batches of at most `size` trials that are each sampled at once."""
+    batches = [sample(trials[start : start + size]) for start in range(0, len(trials), size)]
+    return {name: np.concatenate([batch[name] for batch in batches], axis=-1) for name in batches[0]}

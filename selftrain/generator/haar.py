@@ -1,134 +1,189 @@
-"""Random smoothers Π = Gᵀ(G Gᵀ + cI)⁻¹G of a Gaussian G (n × p), revealed only where they are queried.
+"""Random smoothers Π = Gᵀ(GGᵀ + cI)⁻¹G of a Gaussian G (n × p), revealed only where they are queried.
 
 Each answer is drawn from its law given all earlier answers, so any sequence of queries sees one exact
-sample of Π at O(p) a query. A query takes the same random numbers whether or not it needs them, so
-rounding cannot shift later draws. The idea is from Yue M. Lu, Householder Dice, arXiv:2101.07464.
+sample of Π at O(p) a query. The idea is from Yue M. Lu, Householder Dice, arXiv:2101.07464.
+
+An object holds one Π for each trial of a batch, and vectors have one row a trial. Each trial has its own
+stream, from which a query takes the same random numbers whether or not it needs them, so rounding cannot
+shift later draws. A trial that is not `live` draws nothing, and its row of the query must be 0.
 """
 
+import copy
 import math
+from typing import Self
 
 import numpy as np
-from scipy.linalg import lapack
+from numpy.typing import NDArray
 
+from selftrain.generator.banded import Bidiagonal, chi_squares, degrees
+from selftrain.generator.basis import Basis
 from selftrain.generator.spectrum import Array
 
+Streams = list[np.random.Generator]
+Mask = NDArray[np.bool_]
 
-class Basis:
-    """A growing set of rows, each of length 1 or 0 and orthogonal to the others."""
 
-    def __init__(self, dimension: int) -> None:
-        self._store = np.empty((16, dimension))
-        self.clear()
-
-    def clear(self) -> None:
-        self.rows = self._store[:0]
-
-    def grow(self, count: int) -> Array:
-        """Room for `count` more rows, which the caller fills."""
-        size = len(self.rows)
-        if size + count > len(self._store):
-            self._store = np.empty((2 * len(self._store), self._store.shape[1]))
-            self._store[:size] = self.rows
-        self.rows = self._store[: size + count]
-        return self.rows[size:]
-
-    def split(self, x: Array) -> tuple[Array, Array, float]:
-        """x's coordinates, the rest of x, and the rest's length, which is 0 if it is only rounding."""
-        coordinates = self.rows.dot(x)
-        rest = x - coordinates.dot(self.rows)
-        known, unknown = coordinates.dot(coordinates), rest.dot(rest)
-        if unknown < known:  # cancellation has cost the rest its orthogonality; a second pass restores it
-            correction = self.rows.dot(rest)
-            coordinates += correction
-            rest -= correction.dot(self.rows)
-            unknown = rest.dot(rest)
-        return coordinates, rest, math.sqrt(unknown) if unknown > 1e-26 * known else 0.0
+def fitted_noise(streams: Streams, rows: int, p: int, noise: float) -> Array:
+    """G⁺ε, for ε of standard deviation `noise`: a random direction, whose squared length is a ratio of χ²."""
+    fitted = np.empty((len(streams), p))
+    for rng, row in zip(streams, fitted, strict=True):
+        length = noise * math.sqrt(rng.chisquare(min(rows, p)) / rng.chisquare(abs(p - rows) + 1))
+        rng.standard_normal(out=row)
+        row *= length / math.sqrt(row.dot(row))
+    return fitted
 
 
 class Projector:
-    """Π for c = 0: the projector onto a uniformly random subspace.
+    """Π − shift·I for c = 0 and n < p, where Π projects onto a uniformly random subspace.
 
-    The basis holds pairs of rows, one inside the subspace and one outside it.
+    The basis holds pairs: a queried direction e, and a random one f. Of each pair's plane, the line through
+    cos·e + sin·f is inside the subspace, and the line at right angles to it is outside.
     """
 
-    def __init__(self, rows: int, p: int) -> None:
-        self.basis, self._rows, self._p = Basis(p), rows, p
+    def __init__(self, streams: Streams, rows: int, p: int, shift: float) -> None:
+        self._streams, self._rows, self._p, self._shift = streams, rows, p, shift
+        self.basis = Basis(len(streams), p)
+        self.cos = self.sin = np.empty((len(streams), 0))
+        self._hidden = np.tile([rows, p - rows], (len(streams), 1))  # dimensions inside, and outside
 
-    def redraw(self, rng: np.random.Generator) -> None:
-        self.basis.clear()
-        self._rng, self._inside = rng, min(self._rows, self._p)
-        self._outside = self._p - self._inside  # the dimensions not yet revealed, on each side
+    def fit(self, x: Array, noise: float) -> Array:
+        """The first query: (Π − shift)x + G⁺ε, for ε of standard deviation `noise`."""
+        live = np.full(len(x), True)
+        if not noise:
+            return self.query(x, live)
+        fitted = fitted_noise(self._streams, self._rows, self._p, noise)
+        for vector in (fitted, 0):  # it lies inside, so it needs no partner
+            self.basis.next_vector()[:] = vector
+            self.basis.extend()
+        self._add_pair(np.ones(len(x)))
+        self._hidden[:, 0] -= 1
+        return self.query(x + fitted, live) + self._shift * fitted
 
-    def __call__(self, x: Array, noise: float = 0.0) -> Array:
-        """Πx + Gᵀ(G Gᵀ)⁻¹ε, for ε of standard deviation `noise`. Only the first query may have noise."""
-        if noise:
-            rng, pair = self._rng, self.basis.grow(2)
-            length = noise * math.sqrt(
-                rng.chisquare(self._inside) / rng.chisquare(abs(self._p - self._rows) + 1)
-            )
-            pair[0], pair[1] = rng.standard_normal(self._p), 0
-            pair[0] /= np.linalg.norm(pair[0])
-            self._inside -= 1
-            return self(x + length * pair[0])
-        gaussian = self._rng.standard_normal(self._p)
-        coordinates, rest, length = self.basis.split(x)
-        known: Array = coordinates[::2] @ self.basis.rows[::2]
-        if not (self._inside and self._outside):
-            return known + rest if self._inside else known
-        share = self._rng.beta(self._inside / 2, self._outside / 2)
-        if not length:
-            return known
-        rest /= length
-        gaussian -= gaussian.dot(rest) * rest
-        _, across, width = self.basis.split(gaussian)
-        cos, sin = math.sqrt(share), math.sqrt(1 - share)
-        pair = self.basis.grow(2)
-        np.dot(np.array([[cos, sin / width], [sin, -cos / width]]), np.array([rest, across]), out=pair)
-        self._inside -= 1
-        self._outside -= 1
-        known += length * cos * pair[0]
-        return known
+    def query(self, x: Array, live: Mask) -> Array:
+        """(Π − shift)x."""
+        basis = self.basis
+        basis.next_vector()[:] = x
+        coordinates = basis.extend()
+        new = coordinates[:, -1] > 0
+        partners = basis.next_vector()
+        shares = self._draw(partners, live)
+        if new.any():
+            paired = new & self._hidden.all(axis=1)
+            partners[~paired] = 0
+            basis.extend()
+            self._add_pair(shares)
+            self._hidden[paired] -= 1
+            coordinates = np.concatenate([coordinates, np.zeros((len(x), 1))], axis=1)
+        else:
+            basis.retract()
+            coordinates = coordinates[:, :-1]
+        inside = self.cos * coordinates[:, 0::2] + self.sin * coordinates[:, 1::2]
+        answer = -self._shift * coordinates
+        answer[:, 0::2] += self.cos * inside
+        answer[:, 1::2] += self.sin * inside
+        return basis.vector(answer)
+
+    def alone(self, trial: int) -> Self:
+        """A copy of one trial's Π, which goes on with that trial's stream."""
+        one, rows = copy.copy(self), [trial]
+        one._streams, one.basis = [self._streams[trial]], self.basis.alone(trial)
+        one.cos, one.sin, one._hidden = self.cos[rows], self.sin[rows], self._hidden[rows]
+        return one
+
+    def restore(self, trial: int, one: Self) -> None:
+        """Take in what a copy from `alone` has revealed."""
+        self.basis.restore(trial, one.basis)
+        pairs = self.basis.size // 2
+        for projector in (self, one):
+            more = ((0, 0), (0, pairs - projector.cos.shape[1]))
+            projector.cos, projector.sin = np.pad(projector.cos, more), np.pad(projector.sin, more)
+        self.cos[trial], self.sin[trial], self._hidden[trial] = one.cos[0], one.sin[0], one._hidden[0]
+
+    def _draw(self, partners: Array, live: Mask) -> Array:
+        """Fill in Gaussian partners, and return the share of a new direction that lies inside."""
+        shares = []
+        trials = zip(self._streams, partners, live.tolist(), (self._hidden / 2).tolist(), strict=True)
+        for rng, partner, is_live, (inside, outside) in trials:
+            if is_live and inside and outside:
+                rng.standard_normal(out=partner)
+                shares.append(rng.beta(inside, outside))
+            else:  # once one side is all revealed, nothing is left to chance
+                shares.append(1.0 if inside else 0.0)
+        return np.array(shares)
+
+    def _add_pair(self, shares: Array) -> None:
+        self.cos = np.concatenate([self.cos, np.sqrt(shares)[:, None]], axis=1)
+        self.sin = np.concatenate([self.sin, np.sqrt(1 - shares)[:, None]], axis=1)
 
 
 class Smoother:
-    """Π for c > 0. Up to a left rotation G = [B 0] V, with B bidiagonal and V uniformly orthogonal.
+    """Π − shift·I for any c. Up to a left rotation G = [B 0]V, with B bidiagonal and V uniformly orthogonal.
 
-    V takes row i of `sources` to row i of `images`.
+    B is square, so for n > p it leaves out n − p rows of zeros. V takes each direction of `sources` to
+    that of `images`.
     """
 
-    def __init__(self, rows: int, p: int, penalty: float) -> None:
-        self.sources, self.images, self._p, self._penalty = Basis(p), Basis(p), p, penalty
-        self._rank, self._longer = min(rows, p), max(rows, p)
+    def __init__(self, streams: Streams, rows: int, p: int, shift: float, penalty: float) -> None:
+        self._streams, self._p, self._shift, self._rank = streams, p, shift, min(rows, p)
+        freedom = degrees(self._rank, max(rows, p))
+        self.B = Bidiagonal(
+            np.stack([chi_squares(rng, freedom, freedom.shape) for rng in streams], 1), penalty
+        )
+        self.sources, self.images = Basis(len(streams), p), Basis(len(streams), p)
+        self.label_noise = np.zeros((len(streams), self._rank))
 
-    def redraw(self, rng: np.random.Generator) -> None:
-        self.sources.clear()
-        self.images.clear()
-        self._rng = rng
-        self.diagonal = np.sqrt(rng.chisquare(self._longer - np.arange(self._rank)))
-        self.below = np.sqrt(rng.chisquare(np.arange(self._rank - 1, 0, -1)))
-        main, beside = self.diagonal**2 + self._penalty, self.diagonal[:-1] * self.below
-        main[1:] += self.below**2
-        self._factor = lapack.dpbtrf(np.array([main, np.append(beside, 0)]), lower=1)[0]
-
-    def __call__(self, x: Array, noise: float = 0.0) -> Array:
-        """Πx + Gᵀ(G Gᵀ + cI)⁻¹ε, for ε of standard deviation `noise`."""
-        rotated = self._rotate(x, self.sources, self.images)[: self._rank]
-        labels = self.diagonal * rotated
-        labels[1:] += self.below * rotated[:-1]
+    def fit(self, x: Array, noise: float) -> Array:
+        """The first query: (Π − shift)x + Gᵀ(GGᵀ + cI)⁻¹ε, where ε is kept as `label_noise`."""
+        live = np.full(len(x), True)
+        coordinates, labels = self._forwards(x, live)
         if noise:
-            self.label_noise = self._rng.normal(0, noise, self._rank)
-            labels += self.label_noise
-        dual, fitted = lapack.dpbtrs(self._factor, labels, lower=1)[0], np.zeros(self._p)
-        fitted[: self._rank] = self.diagonal * dual
-        fitted[: self._rank - 1] += self.below * dual[1:]
-        return self._rotate(fitted, self.images, self.sources)
+            self.label_noise = np.array([rng.normal(0, noise, self._rank) for rng in self._streams])
+        return self._backwards(labels + self.label_noise, coordinates, live)
 
-    def _rotate(self, x: Array, start: Basis, end: Basis) -> Array:
-        gaussian = self._rng.standard_normal(self._p)
-        coordinates, rest, length = start.split(x)
-        known: Array = coordinates.dot(end.rows)
-        if length and len(start.rows) < self._p:
-            _, image, width = end.split(gaussian)
-            np.divide(rest, length, out=start.grow(1)[0])
-            known += length * np.divide(image, width, out=end.grow(1)[0])
-        return known
+    def query(self, x: Array, live: Mask) -> Array:
+        """(Π − shift)x."""
+        coordinates, labels = self._forwards(x, live)
+        return self._backwards(labels, coordinates, live)
+
+    def labels(self, x: Array) -> Array:
+        """Gx + ε."""
+        return self._forwards(x, np.full(len(x), True))[1] + self.label_noise
+
+    def alone(self, trial: int) -> Self:
+        """A copy of one trial's Π, which goes on with that trial's stream."""
+        one = copy.copy(self)
+        one._streams, one.B = [self._streams[trial]], Bidiagonal(self.B.squares[:, [trial]], self.B.penalty)
+        one.sources, one.images = self.sources.alone(trial), self.images.alone(trial)
+        return one
+
+    def restore(self, trial: int, one: Self) -> None:
+        """Take in what a copy from `alone` has revealed."""
+        self.sources.restore(trial, one.sources)
+        self.images.restore(trial, one.images)
+
+    def _forwards(self, x: Array, live: Mask) -> tuple[Array, Array]:
+        """x's coordinates among the sources, and Gx."""
+        self.sources.next_vector()[:] = x
+        coordinates = self._pair_up(self.sources, self.images, live)
+        return coordinates, self.B.times(self.images.vector(coordinates)[:, : self._rank])
+
+    def _backwards(self, labels: Array, shifted: Array, live: Mask) -> Array:
+        """Gᵀ(GGᵀ + cI)⁻¹·labels, less `shift` times the vector with the coordinates `shifted`."""
+        image = self.images.next_vector()
+        image[:, : self._rank], image[:, self._rank :] = self.B.transpose_times(self.B.solve(labels)), 0
+        coordinates = self._pair_up(self.images, self.sources, live)
+        coordinates[:, : shifted.shape[1]] -= self._shift * shifted
+        return self.sources.vector(coordinates)
+
+    def _pair_up(self, start: Basis, end: Basis, live: Mask) -> Array:
+        """The coordinates of `start`'s next vector. Its new direction gets a random partner in `end`."""
+        coordinates, partners = start.extend(), end.next_vector()
+        for trial in np.flatnonzero(live).tolist():
+            self._streams[trial].standard_normal(out=partners[trial])
+        new = coordinates[:, -1] > 0
+        if not new.any():
+            start.retract()
+            return coordinates[:, :-1]
+        partners[~new] = 0
+        end.extend()
+        return coordinates

@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from selftrain.configs.engines import dense, matrix_free, spiked
+from selftrain.configs.engines import bidiagonal, dense, matrix_free, spiked
 from selftrain.configs.engines.declaration import Cost, Engine
 
 if TYPE_CHECKING:
     from selftrain.configs.model import Config
 
-ENGINES = {engine.name: engine for engine in (spiked.ENGINE, matrix_free.ENGINE, dense.ENGINE)}
+ENGINES = {each.name: each for each in (spiked.ENGINE, bidiagonal.ENGINE, matrix_free.ENGINE, dense.ENGINE)}
 
 MAX_BYTES = 8e9  # for one worker
 MAX_SECONDS = 1e7  # of one core, for one run

@@ -28,6 +28,11 @@ def usual_block_size(config: "Config", cost: Cost) -> float:
     return min(BLOCK_SECONDS / (cost.seconds * rounds), BLOCK_FLOATS / (rounds * (config.signal_length + 1)))
 
 
+def whole_batches(trials: float, batch: int) -> int:
+    """About that many trials, for an engine that samples `batch` of them at once."""
+    return batch * max(1, round(trials / batch))
+
+
 @dataclass(frozen=True)
 class Engine:
     name: str  # also that of its sampler, in selftrain.generator.engines

@@ -24,6 +24,7 @@ FEATURES = {
     "covariates=rademacher",
     "covariates=student_t",
     "igcv",
+    "leverage=expected",
     "rules=loo",
     "rules=holdout",
     "rules=pooled",
@@ -33,7 +34,7 @@ FEATURES = {
 def _cost(config: "Config") -> Cost:
     drawn, fitted = config.stages[-1].drawn, config.fitted_rows(config.T)
     inner = min(fitted, config.p)
-    if config.igcv:
+    if config.igcv and config.leverage == "exact":
         inner += 3 * min(config.n, config.p)
     seconds = 4e-5 + 1.1e-8 * drawn * config.p + 1.2e-11 * fitted * config.p * inner
     rules = _cost_of_rules(config)
@@ -59,6 +60,8 @@ def _cost_of_rules(config: "Config") -> Cost:
 def _limit(config: "Config") -> str | None:
     if "holdout" in config.rules and config.n < 2:
         return "a hold-out split needs at least 2 labelled rows"
+    if config.leverage == "expected" and config.design != "fresh":
+        return 'the expected leverage assumes fresh rows in every round, so use "leverage": "exact"'
     return None
 
 

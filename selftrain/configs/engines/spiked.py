@@ -8,7 +8,15 @@ from selftrain.configs.support import Support
 if TYPE_CHECKING:
     from selftrain.configs.model import Config
 
-FEATURES = {"covariance=isotropic", "covariance=spiked", "n_fresh", "pseudo_label_sigma"}
+FEATURES = {
+    "covariance=isotropic",
+    "covariance=spiked",
+    "covariance_fresh=isotropic",
+    "covariance_fresh=spiked",
+    "signal=power_law",
+    "n_fresh",
+    "pseudo_label_sigma",
+}
 
 # A block is sampled as vectors over its trials: enough of them to pay for each call, few enough for L2.
 LEAST_BLOCK, MATRIX_FLOATS, RESULT_FLOATS = 1024, 2**15, 2**22

@@ -5,6 +5,7 @@ import numpy as np
 from selftrain.configs import Config
 from selftrain.generator.block import Block
 from selftrain.generator.lessons import lessons
+from selftrain.generator.leverage import ExpectedIGCV
 from selftrain.generator.ridge import factor
 from selftrain.generator.rules import Rules
 from selftrain.generator.spectrum import signal_of
@@ -25,11 +26,12 @@ def _measure(trial: Trial) -> Block:
     errors, last_error = np.empty((config.T + 1, len(support))), np.zeros(config.p)
     first = factor(trial.X, config.ridge)
     rules = Rules(trial, first, first.fit(trial.y)) if config.rules else None
-    for t, result in enumerate(train(first, trial.y, lessons(trial, first), config.igcv)):
+    expected = ExpectedIGCV(config, first, trial.y) if config.leverage == "expected" else None
+    for t, result in enumerate(train(first, trial.y, lessons(trial, first), config.igcv and not expected)):
         error = scale * (result.coef - trial.beta)
         step, last_error = error - last_error, error
         risk[t], move[t], errors[t] = error.dot(error), step.dot(step), error[support]
-        residual[t], igcv[t] = result.residual, result.igcv
+        residual[t], igcv[t] = result.residual, expected.estimate(t, result.coef) if expected else result.igcv
         if rules and t > 0:
             rules.advance(result.fit, result.coef)
     measures: Block = {"risk": risk, "error": errors, "move": move, "residual": residual}

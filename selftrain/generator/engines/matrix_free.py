@@ -1,101 +1,150 @@
 """Fresh Gaussian designs with any spectrum and ridge, at O(p) a round: the design is never formed.
 
 In the coordinates z = Σ^½ β̂, a student is q·z, as the deterministic equivalent has it, plus a fluctuation
-that solves one linear system in a random smoother Π. docs/method.md has the derivation.
+that solves one linear system in a random smoother Π. docs/samplers.md has the derivation.
+Models have one row for each trial of a batch.
 """
 
-import math
-from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
 from selftrain.configs import Config
-from selftrain.errors import CheckError
-from selftrain.generator.block import Block, stream
-from selftrain.generator.haar import Projector, Smoother
+from selftrain.configs.engines.matrix_free import batch_size
+from selftrain.generator import series
+from selftrain.generator.banded import chi_squares
+from selftrain.generator.block import Block, in_batches, stream
+from selftrain.generator.haar import Projector, Smoother, Streams, fitted_noise
+from selftrain.generator.leverage import ExpectedTraces
 from selftrain.generator.spectrum import Array, Eigenspaces, leading_eigenvalues, leading_signal, signal_of
 
-TOLERANCE = 1e-8  # relative residual
-KRYLOV_FLOATS = 2**27  # GMRES restarts rather than hold more
+Revealed = TypeVar("Revealed", Projector, Smoother)
 
 
 class Student:
-    """Fits rounds of `rows` rows. With a = mean(q) and D = (q − a)/(a(1 − a)), it solves
+    """Fits one stage's rounds, on the coordinates whose eigenvalue is above 0. The others get no weight.
 
-    x + (Π − a) D x = (Π − a)(1 − q) z/(1 − a) + noise,   and returns q (z + x/a).
+    With a = mean(q) and D = (q − a)/(a(1 − a)), it solves x + (Π − a)Dx = (Π − a)(1 − q)z/(1 − a) + noise,
+    and the student is q(z + x/a).
     """
 
-    def __init__(self, config: Config, rows: int) -> None:
-        values = leading_eigenvalues(config.covariance, config.p)
-        self.kappa = kappa = Eigenspaces.of(config).kappa(rows, config.ridge)
-        self.smoother: Projector | Smoother = Projector(rows, config.p)
-        if not kappa:
-            return
+    def __init__(self, config: Config, t: int) -> None:
+        self.stage = stage = config.stage(t)
+        values = leading_eigenvalues(stage.covariance, config.p)
+        self._seen = slice(None) if values.all() else np.flatnonzero(values)
+        values = values[self._seen]
+        self.rank, self._scale = len(values), np.sqrt(values)
+        self._kappa = kappa = Eigenspaces.of(config, t).kappa(stage.rows, stage.ridge)
         self._kept, lost = values / (values + kappa), kappa / (values + kappa)
-        self._a, rest = float(self._kept.mean()), float(lost.mean())
-        self._source = lost / rest
-        self._feedback = (self._source - 1) / self._a if rest < 0.5 else (1 - self._kept / self._a) / rest
-        if config.ridge:
-            self.smoother = Smoother(rows, config.p, rows * config.ridge * rest / (kappa * self._a))
+        self._a, self._penalty = float(self._kept.mean()), 0.0
+        if kappa:
+            rest = float(lost.mean())  # 1 − a
+            self._source, self._mu = lost / rest, kappa * self._a / rest
+            self._penalty = stage.rows * stage.ridge / self._mu
+            # Two forms of −D, of which each cancels badly where the other does not.
+            self._feedback = (self._source - 1) / self._a if rest < 0.5 else (1 - self._kept / self._a) / rest
 
-    def fit(self, teacher: Array, noise: float, rng: np.random.Generator) -> Array:
-        self.smoother.redraw(rng)
-        if not self.kappa:  # ridgeless with p < n: the student is its teacher, plus the fitted noise
-            return teacher + self.smoother(np.zeros_like(teacher), noise) if noise else teacher
-        source = self._centred(self._source * teacher, noise)
-        x = solve(lambda x: self._centred(self._feedback * x), source)
-        return self._kept * (teacher + x / self._a)
+    def whitened(self, coefs: Array) -> Array:
+        return coefs[:, self._seen] * self._scale
 
-    def _centred(self, x: Array, noise: float = 0.0) -> Array:
-        smoothed = self.smoother(x, noise)
-        smoothed -= self._a * x
-        return smoothed
+    def projector(self, streams: Streams) -> Projector:
+        """A ridgeless round's Π − a, in its cheapest form."""
+        return Projector(streams, self.stage.rows, self.rank, self._a)
+
+    def smoother(self, streams: Streams) -> Smoother:
+        """A round's Π − a, in the form that can also give products with the design."""
+        return Smoother(streams, self.stage.rows, self.rank, self._a, self._penalty)
+
+    def fit(self, teachers: Array, streams: Streams) -> Array:
+        """The students' coefficients, on a design that is drawn for this alone."""
+        rows, noise = self.stage.rows, self.stage.noise
+        if self.stage.ridge:
+            x = self.fluctuation(teachers, self.smoother(streams))
+        elif self._kappa:
+            x = self.fluctuation(teachers, self.projector(streams))
+        else:  # more rows than directions: the student is its teacher, plus the fitted noise
+            x = fitted_noise(streams, rows, self.rank, noise) if noise else np.zeros(self.rank)
+        return self.coefs(teachers, x)
+
+    def fluctuation(self, teachers: Array, smoother: Revealed) -> Array:
+        """x. A trial whose series stalls is solved by GMRES on the same Π: none is dropped or redrawn."""
+        if not self._kappa:
+            return smoother.fit(np.zeros((len(teachers), self.rank)), self.stage.noise)
+        source = smoother.fit(self._source * self.whitened(teachers), self.stage.noise)
+        x, stalled = series.sum_series(smoother.query, max(self._a, 1 - self._a), self._feedback, source)
+        apart = {trial: smoother.alone(trial) for trial in np.flatnonzero(stalled).tolist()}
+        for trial, one in apart.items():
+            x[trial] = series.gmres(partial(self._apply, one), source[trial])
+            smoother.restore(trial, one)
+        return x
+
+    def coefs(self, teachers: Array, x: Array) -> Array:
+        students = np.zeros(teachers.shape)
+        students[:, self._seen] = self._kept * (teachers[:, self._seen] + x / (self._a * self._scale))
+        return students
+
+    def dual(self, teachers: Array, x: Array, smoother: Smoother) -> Array:
+        """K⁻¹y, which is (GGᵀ + cI)⁻¹(Gu + ε)/μ for the sum u of all the fit's queries."""
+        queried = self._source * self.whitened(teachers) + self._feedback * x
+        return smoother.B.solve(smoother.labels(queried)) / self._mu
+
+    def _apply(self, one: Projector | Smoother, x: Array) -> Array:
+        return np.asarray(one.query((self._feedback * x)[None], np.array([True]))[0])
 
 
-def solve(apply: Callable[[Array], Array], source: Array) -> Array:
-    """x = source + apply(x): by its series while that shrinks briskly, else by GMRES on the same operator."""
-    scale = float(np.abs(source).max())
-    if not scale:
-        return source
-    source = source / scale  # a model that has decayed to 1e-200 still has a norm
-    size = math.sqrt(source.dot(source))
-    x, term, bound = source.copy(), source, 10 * size
-    while True:
-        term = apply(term)  # the residual of x
-        residual = math.sqrt(term.dot(term))
-        if residual <= TOLERANCE * size:
-            return scale * x
-        if not residual <= bound:
-            return scale * _gmres(apply, source)
-        x += term
-        bound *= 0.93
+class Labelled:
+    """Fits round 0 and keeps its design, to score every round's models on it."""
 
+    def __init__(self, student: Student, truth: Array, streams: Streams, traces: ExpectedTraces) -> None:
+        self._student, self._truth, self._rows = student, truth, student.stage.rows
+        self.smoother = student.smoother(streams)
+        x = student.fluctuation(truth, self.smoother)
+        self.coefs = student.coefs(truth, x)
+        # With more rows than directions, part of the noise is out of every model's reach.
+        spare = max(self._rows - student.rank, 0)
+        self.unreached = student.stage.noise * np.sqrt([chi_squares(rng, spare, (1,)) for rng in streams])
+        if traces.wide:
+            self._g = traces.from_dual(np.pad(student.dual(truth, x, self.smoother), ((0, 0), (0, 1))))
+        else:
+            self._g = traces.from_residuals(self._residuals(self.coefs))
 
-def _gmres(apply: Callable[[Array], Array], source: Array) -> Array:
-    from scipy.sparse.linalg import LinearOperator, gmres
+    def igcv(self, coefs: Array, leverage: float) -> Array:
+        """mean((y − X₀β̂ + hg)²) by trial, for the leverage h."""
+        corrected = self._residuals(coefs) + leverage * self._g
+        return np.asarray(np.vecdot(corrected, corrected) / self._rows)
 
-    p = len(source)
-    system = LinearOperator((p, p), matvec=lambda x: x - apply(x), dtype=np.float64)
-    x, _ = gmres(system, source, rtol=TOLERANCE / 2, restart=min(p, KRYLOV_FLOATS // p), maxiter=10)
-    residual = np.linalg.norm(source - system @ x) / np.linalg.norm(source)
-    if not residual <= TOLERANCE:
-        raise CheckError(
-            f'a solve stopped at a residual of {residual:.1e}; set "engine": "dense" for this run'
-        )
-    return np.asarray(x, dtype=float)
+    def _residuals(self, coefs: Array) -> Array:
+        return np.hstack([self.smoother.labels(self._student.whitened(self._truth - coefs)), self.unreached])
 
 
 def sample(config: Config, trials: range) -> Block:
-    stages = config.stages
-    students = {rows: Student(config, rows) for rows in {stage.rows for stage in stages}}
-    truth = np.sqrt(leading_eigenvalues(config.covariance, config.p)) * leading_signal(config, config.p)
-    support = np.flatnonzero(signal_of(config))
-    risks, errors = np.empty((config.T + 1, len(trials))), np.empty((config.T + 1, len(support), len(trials)))
-    for i, trial in enumerate(trials):
-        model = truth
-        for t in range(config.T + 1):
-            rows, noise = stages[min(t, 1)].rows, stages[min(t, 1)].noise
-            model = students[rows].fit(model, noise, stream(config.seed, trial, t))
-            error = model - truth
-            risks[t, i], errors[t, :, i] = error.dot(error), error[support]
-    return {"risk": risks, "error": errors}
+    """Each trial and round has its own stream, so a trial is the same in any block."""
+    students = [Student(config, t) for t in range(len(config.stages))]
+    traces = ExpectedTraces(config, config.p) if config.igcv else None
+    return in_batches(partial(_sample_batch, config, students, traces), trials, batch_size(config))
+
+
+def _sample_batch(
+    config: Config, students: list[Student], traces: ExpectedTraces | None, trials: range
+) -> Block:
+    scale, support = (
+        np.sqrt(leading_eigenvalues(config.covariance, config.p)),
+        np.flatnonzero(signal_of(config)),
+    )
+    coefs = truth = np.tile(leading_signal(config, config.p), (len(trials), 1))
+    risks, igcv = np.empty((2, config.T + 1, len(trials)))
+    errors = np.empty((config.T + 1, len(support), len(trials)))
+    for t in range(config.T + 1):
+        streams = [stream(config.seed, trial, t) for trial in trials]
+        if traces and t == 0:
+            labelled, leverages = Labelled(students[0], truth, streams, traces), traces.leverages()
+            coefs = labelled.coefs
+        else:
+            coefs = students[min(t, 1)].fit(coefs, streams)
+        error = scale * (coefs - truth)
+        risks[t], errors[t] = np.vecdot(error, error), error[:, support].T
+        if traces:
+            igcv[t] = labelled.igcv(coefs, leverages[t])
+    block: Block = {"risk": risks, "error": errors}
+    return block | {"igcv": igcv} if traces else block

@@ -1,0 +1,59 @@
+"""Spikes over a unit bulk, with ridge or with iGCV's expected leverage, at O(n) a round."""
+
+from typing import TYPE_CHECKING
+
+from selftrain.configs.engines import spiked
+from selftrain.configs.engines.declaration import BLOCK_FLOATS, BLOCK_SECONDS, Cost, Engine, whole_batches
+from selftrain.configs.support import Support
+
+if TYPE_CHECKING:
+    from selftrain.configs.model import Config
+
+FEATURES = {*spiked.FEATURES, "ridge", "ridge_fresh", "igcv", "leverage=expected"}
+
+# With fewer columns than rows BBᵀ is singular, and a fit is accurate to about 1e-16 over the ridge.
+LEAST_TALL_RIDGE = 1e-6
+BATCH_FLOATS = 2**18  # in a batch's explicit columns: enough to pay for each call, and a few MB in all
+
+
+def _limit(config: "Config") -> str | None:
+    if config.igcv and config.leverage != "expected":
+        return 'exact iGCV needs the matrices themselves, which "leverage": "expected" does without'
+    k = config.tracked
+    if config.p < k + 2 or any(stage.rows < k + 2 for stage in config.stages):
+        return f"it needs p, and each round's rows, to be at least {k + 2}"
+    if any(stage.rows >= config.p - k and stage.ridge < LEAST_TALL_RIDGE for stage in config.stages):
+        return f"it needs p at least {k + 1} above the rows, or a ridge of at least {LEAST_TALL_RIDGE:g}"
+    return None
+
+
+def _explicit_rows(config: "Config") -> int:
+    """The longest vectors that it forms. A ridgeless round forms none, unless iGCV keeps its rows."""
+    return max(config.n if config.igcv else 1, *(stage.rows if stage.ridge else 1 for stage in config.stages))
+
+
+def batch_size(config: "Config") -> int:
+    """How many trials are sampled at once. It fixes the random streams."""
+    columns = config.tracked + 2
+    by_design = BATCH_FLOATS // (columns * (_explicit_rows(config) + columns))
+    return max(1, min(by_design, BLOCK_FLOATS // (columns * (config.T + 1))))
+
+
+def _cost(config: "Config") -> Cost:
+    columns = config.tracked + 2
+    small_solve = 1.1 * spiked.ENGINE.cost(config).seconds + 4e-5 * columns / batch_size(config)
+    per_row = 2.5e-8 + 1.4e-8 * columns + 1e-10 * columns**2
+    first = config.n * per_row if config.ridge or config.igcv else 0
+    later = config.n_fresh * per_row if config.stage(1).ridge else 0
+    scoring = config.n * (1e-8 + 2e-10 * columns) if config.igcv else 0
+    seconds = small_solve + scoring + (first + config.T * later) / (config.T + 1)
+    return Cost(seconds, 8 * _explicit_rows(config) * (5 * columns + 25) + 64 * columns**2)
+
+
+def _block_size(config: "Config", cost: Cost) -> float:
+    rounds = config.T + 1
+    wanted = min(BLOCK_SECONDS / (cost.seconds * rounds), BLOCK_FLOATS / (rounds * (config.tracked + 2)))
+    return whole_batches(wanted, batch_size(config))
+
+
+ENGINE = Engine("bidiagonal", Support(FEATURES, _limit), _cost, _block_size, lambda config: config.tracked)

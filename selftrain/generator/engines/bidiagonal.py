@@ -1,0 +1,150 @@
+"""Spikes over a unit bulk, with ridge or with iGCV's expected leverage, at O(n) a round.
+
+A design is a few explicit columns W beside a bidiagonal B, which stands for all the others.
+docs/samplers.md has the derivation.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from selftrain.configs import Config
+from selftrain.configs.engines.bidiagonal import batch_size
+from selftrain.generator.banded import Bidiagonal, chi_squares, degrees
+from selftrain.generator.block import Block, in_batches, stream
+from selftrain.generator.leverage import ExpectedTraces
+from selftrain.generator.spectrum import Array, leading_eigenvalues
+from selftrain.generator.tracked import Models, Step, Wishart
+
+
+def sample(config: Config, trials: range) -> Block:
+    """A batch's trials share one stream, so they depend on where the block starts and ends."""
+    traces = ExpectedTraces(config, config.tracked + 1) if config.igcv else None
+    return in_batches(partial(_sample_batch, config, traces), trials, batch_size(config))
+
+
+def _sample_batch(config: Config, traces: ExpectedTraces | None, trials: range) -> Block:
+    rng, models = stream(config.seed, trials.start), Models(config, len(trials))
+    stages, others = config.stages, config.p - config.tracked - 1
+
+    def fresh_round(t: int) -> Step:
+        stage = stages[min(t, 1)]
+        sizes = (len(trials), stage.rows, models.columns(t), others)
+        return models.refit(t, Banded(rng, *sizes, stage.ridge) if stage.ridge else Wishart(rng, *sizes))
+
+    if traces is None:
+        for t in range(config.T + 1):
+            fresh_round(t)
+        return models.block
+
+    labelled = Labelled(config, rng, models)
+    leverages = traces.leverages(labelled.kept_shares)
+    igcv = np.empty_like(leverages)
+    for t, leverage in enumerate(leverages):
+        if t:
+            labelled.turn(fresh_round(t))
+        igcv[t] = labelled.igcv(leverage)
+    return models.block | {"igcv": igcv}
+
+
+class Banded:
+    """The design [W | B 0], as `tracked.Design` asks. W is (columns, trials, rows), and so is T⁻¹W."""
+
+    def __init__(
+        self, rng: np.random.Generator, trials: int, rows: int, columns: int, others: int, ridge: float
+    ) -> None:
+        squares = chi_squares(rng, degrees(rows, others)[:, None], (2, trials, rows))
+        self.B = Bidiagonal(squares, rows * ridge)
+        self.W = rng.standard_normal((columns, trials, rows))
+        self.solved = self.B.solve(self.W)
+        self.gram = _inner_products(self.W, self.solved)
+
+    def leak(self, weights: Array) -> Array:
+        """Also keeps the fit's dual K⁻¹y, and its coefficients on B's columns."""
+        self.dual = _combination(weights, self.solved)
+        self.spread = self.B.transpose_times(self.dual)
+        return np.asarray(np.vecdot(self.spread, self.spread))
+
+
+class First(Banded):
+    """Round 0's design. The truth has no bulk, so B takes the whole of it, and W has no column for it."""
+
+    def __init__(self, config: Config, rng: np.random.Generator, trials: int) -> None:
+        self._k = k = config.tracked
+        super().__init__(rng, trials, config.n, k + 1, config.p - k, config.ridge)  # with noise, even of 0
+        self.spike_gram = self.gram[:k, :k]
+        self.gram = np.insert(np.insert(self.gram, k, 0, axis=0), k, 0, axis=1)
+
+    def leak(self, weights: Array) -> Array:
+        return super().leak(np.delete(weights, self._k, axis=0))
+
+
+class Labelled:
+    """Fits round 0 and keeps its rows, to score every round's models on them.
+
+    The bulk's direction is kept as its n coordinates on B's columns, and the norm of the rest.
+    """
+
+    def __init__(self, config: Config, rng: np.random.Generator, models: Models) -> None:
+        k, n, trials = config.tracked, config.n, len(models.bulk)
+        first = First(config, rng, trials)
+        models.refit(0, first)
+        self._rng, self._models, self._B = rng, models, first.B
+        self._sigma, self._dimensions = config.sigma, config.p - k
+
+        # Woodbury's identity gives tr K⁻¹ and each spike's (P₀)ⱼⱼ from C = (diag(1/s) + M₁₁)⁻¹.
+        inverse_strengths = 1 / leading_eigenvalues(config.covariance, k)
+        C = np.linalg.inv(first.spike_gram.T + np.diag(inverse_strengths)).T
+        overlaps = _inner_products(first.solved[:k], first.solved[:k])
+        trace = first.B.inverse_trace() - np.einsum("ijb,ijb->b", C, overlaps)
+        on_spikes = 1 - np.einsum("jjb,j->jb", C, inverse_strengths)
+        on_bulk = n - first.B.penalty * trace - on_spikes.sum(axis=0)
+        self.kept_shares = np.vstack([on_spikes, on_bulk])  # the diagonal of P₀, with the bulk's summed
+
+        # y − X₀β̂ + hg combines these: the spikes' columns, the noise, g, and B times the bulk's direction.
+        self._terms = np.empty((k + 3, trials, n))
+        self._terms[: k + 1] = first.W
+        np.multiply(first.dual, (n / trace)[:, None], out=self._terms[k + 1])
+        self.seen, self.unseen = first.spread, np.zeros(trials)
+        empty = models.bulk == 0
+        self.seen[empty, 0] = 1  # a bulk of 0 may be given any direction
+        self.seen /= np.where(empty, 1, models.bulk)[:, None]
+
+    def turn(self, step: Step) -> None:
+        """Tilt the bulk's direction as `step` says, towards a uniformly random one at right angles to it."""
+        rng, (trials, n) = self._rng, self.seen.shape
+        # A Gaussian vector: on B's columns, along the unseen part of the bulk, and its squared norm beyond.
+        seen = rng.standard_normal((trials, n))
+        seen[:, self._dimensions :] = 0
+        unseen = rng.standard_normal(trials) if self._dimensions > n else np.zeros(trials)
+        beyond = chi_squares(rng, max(self._dimensions - n - 1, 0), (trials,))
+
+        length = np.sqrt(np.vecdot(self.seen, self.seen) + self.unseen**2)  # 1, but for rounding
+        parallel = (np.vecdot(seen, self.seen) + unseen * self.unseen) / length
+        across = np.sqrt(np.vecdot(seen, seen) + unseen**2 + beyond - parallel**2)
+        angle = np.arctan2(np.sqrt(step.leak), step.along)
+        new = np.sin(angle) / across
+        old = (np.cos(angle) - new * parallel) / length
+
+        seen *= new[:, None]
+        self.seen *= old[:, None]
+        self.seen += seen
+        self.unseen = np.sqrt((old * self.unseen + new * unseen) ** 2 + new**2 * beyond)
+
+    def igcv(self, leverage: Array) -> Array:
+        """mean((y − X₀β̂ + hg)²) by trial, for the models as they stand and the leverage h."""
+        models = self._models
+        self._terms[-1] = self._B.times(self.seen)
+        weights = np.vstack([-models.error, np.full_like(leverage, self._sigma), leverage, -models.bulk])
+        corrected = _combination(weights, self._terms)
+        return np.asarray(np.vecdot(corrected, corrected) / corrected.shape[1])
+
+
+def _inner_products(left: Array, right: Array) -> Array:
+    """(i, trials, n) and (j, trials, n) to (i, j, trials)."""
+    return np.asarray(np.vecdot(left[:, None], right))
+
+
+def _combination(weights: Array, vectors: Array) -> Array:
+    """(i, trials) and (i, trials, n) to (trials, n)."""
+    return (np.ascontiguousarray(weights.T)[:, None] @ vectors.swapaxes(0, 1))[:, 0]
