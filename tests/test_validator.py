@@ -7,6 +7,7 @@ from cases import ISOTROPIC, config, power_law, raw, spiked, tables_of
 
 from selftrain import CheckError
 from selftrain.generator import theory
+from selftrain.generator.theory.equivalent import Shrinkage
 from selftrain.runner import compute
 from selftrain.runner.workers import Workers
 from selftrain.tables import assemble
@@ -76,8 +77,8 @@ def test_a_2_percent_error_in_the_closed_forms_variance(summaries, monkeypatch):
 
 
 def test_the_variance_dropped_from_the_effective_noise(summaries, monkeypatch):
-    right = theory.effective_noise
-    monkeypatch.setattr(theory, "effective_noise", lambda *terms: right(*terms[:-1], 0 * terms[-1]))
+    right = Shrinkage.effective_noise
+    monkeypatch.setattr(Shrinkage, "effective_noise", lambda *terms: right(*terms[:-1], 0 * terms[-1]))
     with pytest.raises(CheckError, match=r'risk against equivalent: run "power", round [123]'):
         validate(assemble(RUNS, summaries), RUNS)
 
@@ -188,7 +189,7 @@ def test_runs_outside_the_regime_build_and_are_counted_on_the_card(build, tmp_pa
 def test_a_failed_check_exits_1_and_leaves_the_previous_dataset(build, tmp_path, monkeypatch):
     build({"a": raw()})
     before = (tmp_path / "out/manifest.json").read_bytes()
-    monkeypatch.setattr(theory, "effective_noise", lambda *terms: 9.0)
+    monkeypatch.setattr(Shrinkage, "effective_noise", lambda *terms: 9.0)
     status, said = build({"b": raw()})
     assert (status, 'run "b", round' in said) == (1, True)
     assert (tmp_path / "out/manifest.json").read_bytes() == before

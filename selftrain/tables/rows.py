@@ -25,7 +25,8 @@ def described(run_id: str, config: Config) -> Part:
 
 def predicted(config: Config) -> Part:
     """All that the theory gives, for whichever table has a column for it."""
-    part: Part = {"t": np.arange(config.T + 1), "exact_R": theory.exact_risk(config)}
+    exact = theory.exact_mean(config)
+    part: Part = {"t": np.arange(config.T + 1), "exact_R": exact.risk if exact else None}
     if equivalent := theory.deterministic_equivalent(config):
         closed = theory.closed_form(config)
         curves = closed or equivalent.curves
