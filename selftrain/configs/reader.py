@@ -2,23 +2,23 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from selftrain.configs import sweep
-from selftrain.configs.engines import ENGINES
+from selftrain.configs import limits, sweep
 from selftrain.configs.fields import check_name
 from selftrain.configs.model import Config, explain
 from selftrain.errors import InputError, listing
+from selftrain.progress import meter
 
 Runs = dict[str, Config]
 
-MAX_RUNS = 100_000
-MAX_ROWS = 5_000_000  # rounds over all runs, counting each published trial of an iGCV run
-MAX_TRACKED = 10**8  # the mean of each signal coordinate in each round is held until the tables are made
+MOST_FAULTS = 200  # that are shown. Once this many runs of one sweep have faults, the rest are not read.
 
 
 class _Object(dict[str, Any]):
@@ -31,18 +31,24 @@ class _Object(dict[str, Any]):
 
 def read_runs(path: Path) -> Runs:
     entries = _load(path)
+    problems = [_fault(run_id, "this id is used twice; rename one") for run_id in entries.repeated]
+    sizes = _sizes(entries, problems)
+    excesses = limits.excesses_as_written([entries[i] for i in sizes if isinstance(entries[i], dict)])
     runs: Runs = {}
-    problems = [f"run {_quote(run_id)}: this id is used twice; rename one" for run_id in entries.repeated]
-    for run_id, entry in entries.items():
-        faults = _add(runs, run_id, entry)
-        problems += [f"run {_quote(where)}: {fault}" for fault, where in faults.items()]
-    rows = sum((run.T + 1) * (run.published_trials if run.igcv else 1) for run in runs.values())
-    if rows > MAX_ROWS:
-        problems.append(f"{rows:,} rows are past the limit of {MAX_ROWS:,}; lower T, or trials of iGCV runs")
-    if sum((run.T + 1) * ENGINES[run.engine].coordinates(run) for run in runs.values()) > MAX_TRACKED:
-        problems.append(f"rounds times signal coordinates pass {MAX_TRACKED:,}; build fewer runs at a time")
-    if problems:
-        raise InputError(f"{path} cannot be built:{listing(problems, most=200)}")
+    tally = limits.Tally()
+    with meter("Reading the configs", sum(sizes.values())) as advance:
+        for run_id in sizes:
+            points = sweep.expand(run_id, entries[run_id])
+            if excesses:  # the file cannot be built, but one run of each entry still shows most other faults
+                points = islice(points, 1)
+            for run in _add(runs, points, problems):
+                advance(1)
+                tally.add(run)
+                if tally.excess and not excesses:
+                    excesses = [tally.excess]
+                    break
+    if problems or excesses:
+        raise InputError(f"{path} cannot be built:{listing(excesses + problems, MOST_FAULTS)}")
     return runs
 
 
@@ -77,27 +83,49 @@ def _load(path: Path) -> _Object:
     return entries
 
 
-def _add(runs: Runs, run_id: str, entry: object) -> dict[str, str]:
-    """Add one entry's runs. Return each distinct fault, with the first run that has it."""
-    faults = {f"{field}: is given twice; keep one": run_id for field in _repeated(entry)}
-    try:
-        if len(runs) + (count := sweep.size(entry)) > MAX_RUNS:
-            raise ValueError(f"{count:,} more runs pass the limit of {MAX_RUNS:,} a file; thin the grid")
-    except ValueError as error:
-        return faults | {f"sweep: {error}": run_id}
-    for point_id, config in sweep.expand(run_id, entry):
-        if point_id in runs:
-            faults[f"id: {point_id} is made twice; rename a run, or drop the repeated value"] = run_id
+def _sizes(entries: _Object, problems: list[str]) -> dict[str, int]:
+    """How many runs each entry stands for. One that cannot be expanded goes to `problems` instead."""
+    sizes, room = {}, limits.MAX_RUNS
+    for run_id, entry in entries.items():
+        problems += [_fault(run_id, f"{field}: is given twice; keep one") for field in _repeated(entry)]
         try:
-            check_name(point_id)
+            if (count := sweep.size(entry)) > room:
+                raise ValueError(
+                    f"{count:,} more runs pass the limit of {limits.MAX_RUNS:,} a file; thin the grid"
+                )
         except ValueError as error:
-            faults.setdefault(f"id: {error}", point_id)
-        try:
-            runs[point_id] = Config.model_validate(config)
-        except ValidationError as error:
-            for fault in explain(error):
-                faults.setdefault(fault, point_id)
-    return faults
+            problems.append(_fault(run_id, f"sweep: {error}"))
+        else:
+            sizes[run_id], room = count, room - count
+    return sizes
+
+
+def _add(runs: Runs, points: Iterable[tuple[str, Any]], problems: list[str]) -> Iterator[Config]:
+    """Add one entry's runs, and yield each. Each distinct fault is noted with the first run that has it."""
+    seen, faulty = set[str](), 0
+    for run_id, config in points:
+        run, faults = _validated(run_id, config)
+        if run_id in runs:
+            faults.append(f"id: {run_id} is made twice; rename a run, or drop the repeated value")
+        problems += [_fault(run_id, fault) for fault in faults if fault not in seen]
+        seen.update(faults)
+        if run:
+            runs[run_id] = run
+            yield run
+        if faults and (faulty := faulty + 1) >= MOST_FAULTS:
+            return
+
+
+def _validated(run_id: str, config: object) -> tuple[Config | None, list[str]]:
+    faults = []
+    try:
+        check_name(run_id)
+    except ValueError as error:
+        faults.append(f"id: {error}")
+    try:
+        return Config.model_validate(config), faults
+    except ValidationError as error:
+        return None, list(dict.fromkeys(faults + explain(error)))
 
 
 def _repeated(value: object) -> list[str]:
@@ -106,5 +134,5 @@ def _repeated(value: object) -> list[str]:
     return value.repeated + _repeated(list(value.values())) if isinstance(value, _Object) else []
 
 
-def _quote(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
+def _fault(run_id: str, text: str) -> str:
+    return f"run {json.dumps(run_id, ensure_ascii=False)}: {text}"

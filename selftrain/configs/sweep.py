@@ -5,13 +5,16 @@ A point's id and seed depend on its own values alone, so both stay as they are w
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from selftrain.configs.messages import OBJECTS
 from selftrain.manifest import digest
 
 Raw = dict[str, Any]
+
+SEEDS = 2**53  # a larger seed would not survive a reader that takes JSON's numbers for floats
+LONGEST_LABEL = 32  # of a value in an id; a longer one is replaced by a digest
 
 
 def size(config: object) -> int:
@@ -29,6 +32,16 @@ def size(config: object) -> int:
     return math.prod(map(len, sweep.values()))
 
 
+def total(config: Raw, fields: Collection[str], measure: Callable[[Raw], int]) -> int:
+    """The sum of `measure` over an entry's runs. It reads only `fields`, so no other is expanded."""
+    grid = config.get("sweep") or {}
+    read = sorted(field for field in grid if field.partition(".")[0] in fields)
+    copies = math.prod(len(values) for field, values in grid.items() if field not in read)
+    combinations = itertools.product(*(grid[field] for field in read))
+    points = (dict(zip(read, values, strict=True)) for values in combinations)
+    return copies * sum(measure(_with_values(config, point)) for point in points)
+
+
 def expand(run_id: str, config: Any) -> Iterator[tuple[str, Any]]:
     if not isinstance(config, dict):
         yield run_id, config
@@ -41,21 +54,23 @@ def expand(run_id: str, config: Any) -> Iterator[tuple[str, Any]]:
         yield run_id + suffix, _at(base, point)
 
 
-def _short(field: str) -> str:
-    return field.removeprefix("covariance.").replace(".", "_")
-
-
-def _at(base: Raw, point: Raw) -> Raw:
+def _with_values(base: Raw, point: Raw) -> Raw:
     config = dict(base)
     for field, value in point.items():
         parent, _, child = field.partition(".")
-        if not child:
+        if child:  # with no object to go into, it makes one that lacks a kind, and that is reported
+            siblings = config[parent] if isinstance(config.get(parent), dict) else {}
+            config[parent] = {**siblings, child: value}
+        else:
             config[field] = value
-        elif isinstance(config.get(parent), dict):
-            config[parent] = {**config[parent], child: value}
+    return config
+
+
+def _at(base: Raw, point: Raw) -> Raw:
+    config = _with_values(base, point)
     seed = _canonical(config.get("seed"))
-    if point and type(seed) is int and 0 <= seed < 2**53:  # any other seed is left to be reported
-        config["seed"] = int(digest({**point, "seed": seed}), 16) % 2**53
+    if point and type(seed) is int and 0 <= seed < SEEDS:  # any other seed is left to be reported
+        config["seed"] = int(digest({**point, "seed": seed}), 16) % SEEDS
     return config
 
 
@@ -68,8 +83,12 @@ def _canonical(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
+def _short(field: str) -> str:
+    return field.removeprefix("covariance.").replace(".", "_")
+
+
 def _label(value: Any) -> str:
     if isinstance(value, dict):
         return _label(list(value.values()))
     label = "-".join(map(_label, value)) if isinstance(value, list) else str(value).lower()
-    return label if len(label) <= 32 else digest({"value": value})[:12]
+    return label if len(label) <= LONGEST_LABEL else digest({"value": value})[:12]
