@@ -11,17 +11,22 @@ from numpy.typing import NDArray
 from selftrain.configs import Config, parse_config
 from selftrain.configs.engines import ENGINES
 from selftrain.errors import InputError
+from selftrain.generator import theory
+from selftrain.generator.trial import Trial
 from selftrain.runner import compute
 from selftrain.runner.workers import Workers
-from selftrain.tables import assemble, rows, stack
-from selftrain.tables.schema import LAYOUTS, Tables
+from selftrain.tables import assemble, stack
+from selftrain.tables.columns import columns_of
+from selftrain.tables.layouts import Tables
+from selftrain.tables.predicted import predict
+from selftrain.tables.view import view
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from selftrain.generator.trial import Trial
+    from matplotlib.axes import Axes
 
 ConfigLike = Config | Mapping[str, object]
+RUN_ID = "run"
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,19 +37,45 @@ class Result:
     """
 
     tables: Tables
+    config: Config
 
     def to_arrow(self, table: str = "trajectories") -> pa.Table:
+        """The run's rows of a table, such as "selection", "stopping" or "trials"."""
         if table not in self.tables:
             raise InputError(f'this result has no table "{table}"; it has {", ".join(self.tables)}')
         return self.tables[table]
 
     def to_pandas(self, table: str = "trajectories") -> "pd.DataFrame":
+        """The same as a data frame."""
         return self.to_arrow(table).to_pandas()
 
     @property
     def selection(self) -> dict[str, Any]:
         """The run's one row of `selection`: its best rounds."""
         return dict(self.to_arrow("selection").to_pylist()[0])
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the risk by round as the card does, on `ax` or a new figure, and return the axes.
+
+        The line is `theory_R`, the points are the simulation with 95% bars, and a star marks the least risk.
+        An iGCV run also shows iGCV − σ².
+        """
+        from matplotlib import pyplot, style
+
+        from selftrain.experiments.kit import drawing, words
+
+        with style.context(drawing.STYLE):
+            ax = ax or pyplot.subplots()[1]
+            if "runs" not in self.tables:
+                drawing.line(ax, 0, self.t, self.theory_R, label="theory")
+                drawing.by_round(ax, "risk")
+            elif self.config.igcv:
+                drawing.draw_igcv(ax, *view(self.tables, {RUN_ID: self.config}))
+            else:
+                drawing.draw_risk(ax, 0, view(self.tables, {RUN_ID: self.config})[0], "simulation")
+            ax.set_title(", ".join(words.terms(self.config).values()))
+            ax.legend()
+        return ax
 
     def _by_round(self) -> dict[str, pa.ChunkedArray]:
         tables = [self.tables[name] for name in ("trajectories", "igcv") if name in self.tables]
@@ -64,29 +95,54 @@ class Result:
 
 
 def predict_risk(config: ConfigLike) -> Result:
-    """The theory for one config, with no simulation. `trials` and `seed` may be left out."""
-    run = parse_config(
-        {"trials": 1, "seed": 0, **config} if isinstance(config, Mapping) else config, "theory"
-    )
-    part = rows.predicted(run)
-    if "theory_R" not in part:
-        raise InputError("there is no theory for a reused design with ridge or later noise; use simulate")
-    schemas = {name: pa.schema([f for f in LAYOUTS[name].schema if f.name in part]) for name in LAYOUTS}
-    return Result({name: stack(schemas[name], [part]) for name in ("trajectories", "selection")})
+    """The theory for one run, with no simulation.
+
+    Parameters
+    ----------
+    config : dict or Config
+        The run's fields; see `help(selftrain.Config)`. `trials` and `seed` may be left out.
+
+    Returns
+    -------
+    Result
+        `theory_R` is the exact mean risk by round where that is known, and else the deterministic equivalent.
+        `closed_form_R` is the paper's limit as n → ∞. `selection` has their best rounds, and the tuned ridge.
+    """
+    fields = {"trials": 1, "seed": 0, **config} if isinstance(config, Mapping) else config
+    run = parse_config(fields, "theory")
+    prediction = predict(run)
+    if prediction.by_round.theory_source is None:
+        raise InputError(f"there is no theory for this run ({theory.why_no_theory(run)}); use simulate")
+    parts = {"trajectories": prediction.by_round, "selection": prediction.choice}
+    return Result({name: stack(columns_of(type(part)), [vars(part)]) for name, part in parts.items()}, run)
 
 
 def simulate(config: ConfigLike, jobs: int | None = None) -> Result:
-    """The numbers that this run has in a build, computed on `jobs` cores; by default, all."""
+    """The numbers that a run has in a build. It neither reads the cache nor runs the checks.
+
+    Parameters
+    ----------
+    config : dict or Config
+        The run's fields; see `help(selftrain.Config)`.
+    jobs : int, optional
+        How many cores a long run may use; by default, all. The numbers do not depend on it.
+    """
     if jobs is not None and not (isinstance(jobs, Integral) and jobs >= 1):
         raise InputError(f"jobs is {jobs!r}; make it a whole number above 0, or None for all cores")
-    runs = {"run": parse_config(config)}
-    return Result(assemble(runs, compute(runs, Workers(jobs))))
+    runs = {RUN_ID: parse_config(config)}
+    return Result(assemble(runs, compute(runs, Workers(jobs))), runs[RUN_ID])
 
 
-def draw_trial(config: ConfigLike, i: int) -> "Trial":
-    """The very arrays of trial `i` of a dense run."""
-    from selftrain.generator.trial import Trial
+def draw_trial(config: ConfigLike, i: int) -> Trial:
+    """The very arrays of one trial of a run.
 
+    Parameters
+    ----------
+    config : dict or Config
+        A run whose engine forms matrices, as `dense` does.
+    i : int
+        The trial, from 0 to `trials` − 1.
+    """
     run = parse_config(config)
     if not ENGINES[run.engine].forms_matrices:
         able = next(name for name, engine in ENGINES.items() if engine.forms_matrices)

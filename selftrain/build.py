@@ -3,15 +3,15 @@
 from pathlib import Path
 
 from selftrain.configs import Runs
-from selftrain.experiments import Section, sections
+from selftrain.experiments.survey import Survey, survey
 from selftrain.manifest import Manifest
-from selftrain.packager import package
 from selftrain.packager.folder import Output
+from selftrain.packager.packing import package
 from selftrain.runner import compute
 from selftrain.runner.cache import Cache
 from selftrain.runner.workers import Workers
 from selftrain.tables import assemble, stack
-from selftrain.tables.schema import LAYOUTS, Tables
+from selftrain.tables.layouts import LAYOUTS, Tables
 from selftrain.tables.view import view
 from selftrain.validator import validate
 
@@ -26,9 +26,9 @@ def build(
     return tables, manifest
 
 
-def judged(tables: Tables, runs: Runs) -> tuple[Tables, list[Section]]:
-    """The tables with `checks` added, and the experiments that they hold. A failed check raises."""
-    records = validate(tables, runs)
-    found = sections(view(tables))
-    records += [claim for section in found for claim in section.claims()]
-    return tables | {"checks": stack(LAYOUTS["checks"].schema, records)}, found
+def judged(tables: Tables, runs: Runs) -> tuple[Tables, Survey]:
+    """The tables with `checks` added, and what the experiments find in them. A failed check raises."""
+    checks = validate(tables, runs)
+    found = survey(view(tables, runs))
+    rows = [vars(row) for row in (*checks, *found.claims)]
+    return tables | {"checks": stack(LAYOUTS["checks"].columns, rows)}, found

@@ -10,7 +10,7 @@ OFFICIAL_REPO = "evalstate/synthetic-selftrain-denoising-forgetting"
 PACKAGE = Path(__file__).parent
 ROOT = PACKAGE / "_project" if (PACKAGE / "_project").is_dir() else PACKAGE.parent
 CONFIGS = ROOT / "configs.json"
-TEMPLATE = ROOT / "dataset_card" / "template.md.jinja"
+TEMPLATES = ROOT / "dataset_card"
 LOGBOOK = PACKAGE / "validator" / "logbook.json"
 STAGES = (
     "configs",

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from cases import config, spiked, tables_of
+from selftrain.experiments.kit.measures import agreement, is_u_shaped
 
 from selftrain.experiments import sections
-from selftrain.experiments.kit.measures import agreement, is_u_shaped
 from selftrain.tables.view import view
 
 U_SHAPE, BEST = "With a strong spike", "At s = 25"

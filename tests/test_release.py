@@ -9,7 +9,7 @@ from cases import contents, raw
 from matplotlib import pyplot
 
 from selftrain import project
-from selftrain.tables.schema import LAYOUTS
+from selftrain.tables.layouts import LAYOUTS
 from tests.standin import READ_TOKEN, WRITE_TOKEN
 
 

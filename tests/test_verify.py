@@ -14,8 +14,8 @@ from pyarrow import csv
 
 from selftrain.cli import main
 from selftrain.manifest import Manifest, sha256
-from selftrain.packager import release_tag
 from selftrain.packager.data import CSV_FILES
+from selftrain.packager.packing import release_tag
 
 RUNS = {
     "spikes": raw(covariance=spiked(25, 5), signal=[1, 1], trials=200),

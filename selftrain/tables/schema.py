@@ -1,180 +1,149 @@
-"""Every published column's name, type and meaning. The Parquet schemas and the card both come from here."""
+"""Every computed column's name, type and meaning.
 
-from typing import NamedTuple
+The Parquet schemas and the card come from here. A table is written from these classes and read back into
+them, so a misspelt or forgotten column is a type error. `settings.py` has the columns of a config.
+"""
 
-import pyarrow as pa
+from dataclasses import dataclass
+from math import nan
+from typing import Annotated
 
-from selftrain.configs.settings import PUBLISHED_TRIALS as KEPT_TRIALS
+from selftrain.tables.columns import Floats, Ints, MaybeFloat, MaybeFloats
 
 MAX_DIRECTIONS = 10
-TEXT, INT, FLOAT, BOOL, FLOATS = pa.string(), pa.int64(), pa.float64(), pa.bool_(), pa.list_(pa.float64())
-
-Tables = dict[str, pa.Table]
-
-
-class Column(NamedTuple):
-    name: str
-    type: pa.DataType
-    meaning: str
-    nullable: bool = False
+ERROR = "its standard error"
+SHARE_FROM, TO = "its 95% Clopper–Pearson interval, from", "and to"
+Rounds = Annotated[Ints, "the round; 0 is the fit to the real labels"]
+Factor = Annotated[MaybeFloats, "a 95% interval is the estimate ± this many of this row's standard errors"]
 
 
-class Layout(NamedTuple):
-    row: str  # what one row stands for
-    columns: tuple[Column, ...]
-
-    @property
-    def schema(self) -> pa.Schema:
-        return pa.schema([(column.name, column.type) for column in self.columns])
-
-
-def _optional(name: str, type: pa.DataType, meaning: str) -> Column:
-    return Column(name, type, meaning, nullable=True)
-
-
-def _estimate(name: str, meaning: str, error: str = "its standard error") -> tuple[Column, Column]:
-    return _optional(name, FLOAT, meaning), _optional(f"{name}_se", FLOAT, error)
+@dataclass(frozen=True, kw_only=True)
+class Predicted:
+    t: Rounds
+    theory_R: Annotated[MaybeFloats, "mean risk by the best theory at this run's own n"]
+    theory_B: Annotated[MaybeFloats, "its squared bias: forgotten signal"]
+    theory_V: Annotated[MaybeFloats, "its variance: remaining noise"]
+    theory_source: Annotated[str | None, "`exact` where the exact mean is known, else `equivalent`"]
+    closed_form_R: Annotated[MaybeFloats, "risk by the paper's Theorem 3.2, the limit as n → ∞"]
+    closed_form_B: Annotated[MaybeFloats, "its squared bias"]
+    closed_form_V: Annotated[MaybeFloats, "its variance"]
+    equivalent_R: Annotated[MaybeFloats, "risk by the deterministic equivalent at this n and p"]
+    equivalent_B: Annotated[MaybeFloats, "its squared bias"]
+    exact_R: Annotated[MaybeFloats, "the exact mean risk at this n and p"]
 
 
-def _share(name: str, meaning: str) -> tuple[Column, ...]:
-    ends = {"": meaning, "_low": "its 95% Clopper–Pearson interval, from", "_high": "and to"}
-    return tuple(_optional(name + suffix, FLOAT, words) for suffix, words in ends.items())
+@dataclass(frozen=True, kw_only=True)
+class Trajectory(Predicted):
+    sim_risk: Annotated[Floats, "mean simulated risk"]
+    sim_std: Annotated[MaybeFloats, "standard deviation of the risk over trials"]
+    sim_se: Annotated[MaybeFloats, "standard error of `sim_risk`"]
+    sim_B: Annotated[MaybeFloats, "unbiased estimate of the squared bias; it can dip below 0"]
+    sim_V: Annotated[MaybeFloats, "`sim_risk` − `sim_B`"]
+    sim_B_se: Annotated[MaybeFloats, "upper estimate of the standard error of `sim_B`"]
+    sim_V_se: Annotated[MaybeFloats, "the same for `sim_V`"]
+    sim_residual: Annotated[MaybeFloats, "dense runs: mean RMS residual on the round's own rows and labels"]
+    sim_residual_se: Annotated[MaybeFloats, ERROR]
+    sim_move: Annotated[MaybeFloats, "dense runs, t ≥ 1: mean squared student–teacher gap on new rows"]
+    sim_move_se: Annotated[MaybeFloats, ERROR]
+    interval_factor: Factor
 
 
-RUN_ID = Column("run_id", TEXT, "the run's key in `configs.json`")
-ROUND = Column("t", INT, "the round; 0 is the fit to the real labels")
-CONTEXT = (
-    _optional("experiment", TEXT, "the group that a figure draws on"),
-    Column("n", INT, "labelled rows"),
-    Column("p", INT, "features"),
-    Column("rho", FLOAT, "ρ = p/n"),
-    Column("sigma", FLOAT, "σ, the label noise at round 0"),
-    Column("ridge", FLOAT, "λ; 0 is the minimum-norm fit"),
-    _optional("spike", FLOAT, "the largest spike"),
-    _optional("alpha", FLOAT, "the power law's exponent"),
-)
+@dataclass(frozen=True, kw_only=True)
+class Igcv:
+    t: Rounds
+    true_risk: Annotated[Floats, "mean simulated risk"]
+    igcv: Annotated[Floats, "mean iGCV, which estimates risk + σ²"]
+    igcv_excess: Annotated[Floats, "`igcv` − σ²"]
+    true_risk_se: Annotated[MaybeFloats, "standard error of `true_risk`"]
+    igcv_se: Annotated[MaybeFloats, "standard error of `igcv` and `igcv_excess`"]
+    igcv_gap_se: Annotated[MaybeFloats, "standard error of `igcv` − `true_risk`, paired by trial"]
+    interval_factor: Factor
 
-LAYOUTS = {
-    "trajectories": Layout(
-        "run and round",
-        (
-            RUN_ID,
-            ROUND,
-            _optional(
-                "theory_R", FLOAT, "risk by `theory_source`; the closed form can be far below a finite-n risk"
-            ),
-            _optional("theory_B", FLOAT, "its squared bias: forgotten signal"),
-            _optional("theory_V", FLOAT, "its variance: remaining noise"),
-            Column("sim_risk", FLOAT, "mean simulated risk"),
-            _optional("sim_std", FLOAT, "standard deviation of the risk over trials"),
-            _optional("sim_se", FLOAT, "standard error of `sim_risk`"),
-            _optional("sim_B", FLOAT, "unbiased estimate of the squared bias; it can dip below 0"),
-            _optional("sim_V", FLOAT, "`sim_risk` − `sim_B`"),
-            _optional("theory_source", TEXT, "`closed_form` where that applies, else `equivalent`"),
-            _optional(
-                "equivalent_R",
-                FLOAT,
-                "risk by the deterministic equivalent at this n and p: the closer theory",
-            ),
-            _optional("equivalent_B", FLOAT, "its squared bias"),
-            _optional("exact_R", FLOAT, "exact mean risk at this n, known for isotropic and p < n runs"),
-            _optional("sim_B_se", FLOAT, "upper estimate of the standard error of `sim_B`"),
-            _optional("sim_V_se", FLOAT, "the same for `sim_V`"),
-            *_estimate("sim_residual", "dense runs: mean RMS residual on the round's own rows and labels"),
-            *_estimate("sim_move", "dense runs, t ≥ 1: mean squared student–teacher gap on new rows"),
-            *CONTEXT,
-        ),
-    ),
-    "igcv": Layout(
-        "iGCV run and round",
-        (
-            RUN_ID,
-            ROUND,
-            Column("true_risk", FLOAT, "mean simulated risk"),
-            Column("igcv", FLOAT, "mean iGCV, which estimates risk + σ²"),
-            Column("igcv_excess", FLOAT, "`igcv` − σ²"),
-            _optional("true_risk_se", FLOAT, "standard error of `true_risk`"),
-            _optional("igcv_se", FLOAT, "standard error of `igcv` and `igcv_excess`"),
-            *CONTEXT,
-        ),
-    ),
-    "selection": Layout(
-        "run",
-        (
-            RUN_ID,
-            _optional(
-                "t_star_theory", INT, "best round of `theory_R`: the earliest within 1e-9 of the minimum"
-            ),
-            Column("t_star_true", INT, "best round of `sim_risk`"),
-            _optional("t_star_igcv", INT, "best round of mean iGCV"),
-            Column("at_horizon", BOOL, "`t_star_true` is only the last round simulated"),
-            Column("resolved", BOOL, "every other round is worse by over two paired standard errors"),
-            *_estimate("best_risk", "`sim_risk` at `t_star_true`"),
-            _optional("gain", FLOAT, "the share of round 0's risk that is gone by `t_star_true`"),
-            *_share("share_exact", "share of trials in which iGCV picks that trial's own best round"),
-            *_share("share_within_1", "share in which it is at most one round off"),
-            *_estimate("regret", "mean risk at iGCV's round less that at the trial's own best"),
-            *CONTEXT,
-        ),
-    ),
-    "runs": Layout(
-        "run",
-        (
-            RUN_ID,
-            Column("covariance", TEXT, "`isotropic`, `spiked`, `power_law` or `spectrum`"),
-            _optional("spikes", FLOATS, "eigenvalues over a bulk of ones"),
-            _optional("eigenvalues", FLOATS, "all p of a `spectrum`"),
-            Column("signal", FLOATS, "β's leading coordinates; the rest are 0"),
-            Column("T", INT, "the last round"),
-            Column("trials", INT, "independent repetitions"),
-            Column("seed", INT, "with the config, it fixes every draw"),
-            Column("n_fresh", INT, "rows in rounds t ≥ 1"),
-            Column("pseudo_label_sigma", FLOAT, "label noise in rounds t ≥ 1"),
-            Column("design", TEXT, "`fresh`, or `reused`: round 1's rows serve all later rounds"),
-            Column("covariates", TEXT, "`gaussian`, `rademacher` or `student_t` (10 degrees of freedom)"),
-            Column("igcv", BOOL, "whether iGCV was computed"),
-            Column("engine", TEXT, "the exact sampler used: `dense`, `spiked` or `matrix_free`"),
-            Column("null_risk", FLOAT, "βᵀΣβ, the risk of predicting zero"),
-            _optional("kappa", FLOAT, "κ, the effective regularisation at round 0"),
-            *CONTEXT,
-        ),
-    ),
-    "trials": Layout(
-        f"run, trial and round: all trials of iGCV runs, the first {KEPT_TRIALS} of others",
-        (
-            RUN_ID,
-            Column("trial", INT, "counted from 0"),
-            ROUND,
-            Column("risk", FLOAT, "this trial's exact risk"),
-            _optional("igcv", FLOAT, "this trial's iGCV"),
-        ),
-    ),
-    "directions": Layout(
-        f"run with several spikes, spike with signal (the first {MAX_DIRECTIONS}) and round",
-        (
-            RUN_ID,
-            Column("direction", INT, "the spike's index"),
-            ROUND,
-            Column("eigenvalue", FLOAT, "its strength"),
-            _optional("equivalent_survival", FLOAT, "E β̂_j / β_j by the deterministic equivalent"),
-            *_estimate("sim_survival", "the same, simulated"),
-        ),
-    ),
-    "checks": Layout(
-        "check or claim; a check over many rounds shows the one nearest to failing",
-        (
-            Column("kind", TEXT, "`check` (blocks a release) or `claim` (never does)"),
-            Column("name", TEXT, "what is checked or claimed"),
-            _optional("run_id", TEXT, "the run concerned"),
-            _optional("t", INT, "the round concerned"),
-            _optional("expected", FLOAT, "the value to meet"),
-            _optional("observed", FLOAT, "ours"),
-            _optional("tolerance", FLOAT, "the largest gap that counts as agreement"),
-            Column("verdict", TEXT, "`passed`, `not applicable`, or a verdict of the ledger"),
-            Column("source", TEXT, "where the expectation comes from"),
-            _optional("detail", TEXT, "what was measured, or why the check does not apply"),
-        ),
-    ),
-}
 
-SPLITS = ("trajectories", "igcv", "selection")
+@dataclass(frozen=True, kw_only=True)
+class Scores:
+    """How a stopping rule does, over all of a run's trials. In `selection`, the rule is iGCV."""
+
+    share_exact: Annotated[MaybeFloat, "share of trials in which the rule picks that trial's best round"] = (
+        nan
+    )
+    share_exact_low: Annotated[MaybeFloat, SHARE_FROM] = nan
+    share_exact_high: Annotated[MaybeFloat, TO] = nan
+    share_within_1: Annotated[MaybeFloat, "share in which it is at most one round off"] = nan
+    share_within_1_low: Annotated[MaybeFloat, SHARE_FROM] = nan
+    share_within_1_high: Annotated[MaybeFloat, TO] = nan
+    regret: Annotated[MaybeFloat, "mean risk at the rule's round less that at the trial's best"] = nan
+    regret_se: Annotated[MaybeFloat, ERROR] = nan
+    regret_low: Annotated[MaybeFloat, "its 95% interval, from"] = nan
+    regret_high: Annotated[MaybeFloat, TO] = nan
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictedChoice:
+    t_star_theory: Annotated[int | None, "best round of `theory_R`: the earliest within 1e-9 of the minimum"]
+    t_star_closed_form: Annotated[int | None, "best round of `closed_form_R`"]
+    tuned_ridge: Annotated[MaybeFloat, "the best λ for one fit to the labelled rows, by the equivalent"]
+    tuned_ridge_risk: Annotated[MaybeFloat, "that fit's risk, by the equivalent"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection(Scores, PredictedChoice):
+    t_star_true: Annotated[int, "best round of `sim_risk`"]
+    t_star_igcv: Annotated[int | None, "best round of mean iGCV"]
+    at_horizon: Annotated[bool, "`t_star_true` is only the last round simulated"]
+    resolved: Annotated[bool, "every other round is worse by more than a paired 95% interval"]
+    best_risk: Annotated[float, "`sim_risk` at `t_star_true`"]
+    best_risk_se: Annotated[MaybeFloat, ERROR]
+    gain: Annotated[MaybeFloat, "the share of round 0's risk that is gone by `t_star_true`"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stopping(Scores):
+    rule: Annotated[str, "`igcv`, `loo`, `holdout`, `pooled`, or `theory`: always `t_star_theory`"]
+    risk: Annotated[float, "mean risk at the rule's round"]
+    risk_se: Annotated[MaybeFloat, ERROR]
+    pilot_risk: Annotated[MaybeFloat, "`pooled` only: mean risk of its pilot fit, with no self-training"] = (
+        nan
+    )
+    pilot_risk_se: Annotated[MaybeFloat, ERROR] = nan
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunFacts:
+    null_risk: Annotated[float, "βᵀΣβ, the risk of predicting zero"]
+    kappa: Annotated[MaybeFloat, "κ, the effective regularisation at round 0"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trials:
+    trial: Annotated[Ints, "counted from 0"]
+    t: Rounds
+    risk: Annotated[Floats, "this trial's exact risk"]
+    igcv: Annotated[MaybeFloats, "this trial's iGCV"]
+    loo: Annotated[MaybeFloats, "its leave-one-out error, if that rule was asked for"]
+    holdout: Annotated[MaybeFloats, "likewise, its hold-out error"]
+    pooled: Annotated[MaybeFloats, "likewise, the pooled rule's criterion"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Directions:
+    direction: Annotated[Ints, "the spike's index"]
+    t: Rounds
+    eigenvalue: Annotated[Floats, "its strength"]
+    equivalent_survival: Annotated[MaybeFloats, "E β̂_j / β_j by the deterministic equivalent"]
+    sim_survival: Annotated[Floats, "the same, simulated"]
+    sim_survival_se: Annotated[MaybeFloats, ERROR]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckRow:
+    kind: Annotated[str, "`check` (blocks a release) or `claim` (never does)"]
+    name: Annotated[str, "what is checked or claimed"]
+    run_id: Annotated[str | None, "the run concerned"] = None
+    t: Annotated[int | None, "the round concerned"] = None
+    expected: Annotated[MaybeFloat, "the value to meet"] = nan
+    observed: Annotated[MaybeFloat, "ours"] = nan
+    tolerance: Annotated[MaybeFloat, "the largest gap that counts as agreement"] = nan
+    verdict: Annotated[str, "`passed`, `not applicable`, or a verdict of the ledger"]
+    source: Annotated[str, "where the expectation comes from"]
+    detail: Annotated[str | None, "what was measured, or why the check does not apply"] = None

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from selftrain.configs import Runs
 from selftrain.errors import CheckError, InputError, listing
-from selftrain.tables.schema import CONTEXT, FLOAT, LAYOUTS, Tables
+from selftrain.tables.columns import FLOAT
+from selftrain.tables.layouts import CONTEXT, LAYOUTS, Tables
 from selftrain.validator.spreadsheet import KEYS, Sheet, open_sheet
 
 TABLE_OF = {

@@ -9,6 +9,7 @@ import numpy as np
 
 from selftrain import project
 from selftrain.generator.spectrum import Array
+from selftrain.tables.settings import described
 from selftrain.tables.view import Run
 
 
@@ -22,11 +23,19 @@ class Entry(NamedTuple):
     values: list[float]  # from round 0 on
     precision: float  # one unit in the last printed place
 
+    def matches(self, run: Run) -> bool:
+        settings = described(run.run_id, run.config)
+        return all(
+            settings[name] == (tuple(v) if isinstance(v, list) else v) for name, v in self.setting.items()
+        )
+
     def pairs(self, runs: Iterable[Run]) -> Iterator[tuple[Run, Array, Array]]:
         """Each run with this setting, then the entry's values and the run's, for the rounds in both."""
         for run in runs:
-            if run.has(**self.setting):
-                ours = np.atleast_1d((vars(run) | vars(run.curve))[self.column])[: len(self.values)]
+            if self.matches(run):
+                ours = np.atleast_1d((vars(run.facts) | vars(run.selection) | vars(run.curve))[self.column])[
+                    : len(self.values)
+                ]
                 yield run, np.array(self.values[: len(ours)]), ours
 
 

@@ -96,15 +96,15 @@ def risk_against_exact_mean(runs: list[Run], configs: Runs) -> Iterator[Outcome]
 
 def closed_form_against_twin(runs: list[Run], configs: Runs) -> Iterator[Outcome]:
     """The closed form is within Monte Carlo error of a twin at n = 10¹², for runs spread over the build."""
-    closed = [run for run in runs if run.curve.theory_source[0] == "closed_form"]
-    one_of_each_kind = {(run.experiment, configs[run.run_id].tracked): run for run in closed}
+    closed = [run for run in runs if run.selection.t_star_closed_form is not None]
+    one_of_each_kind = {(run.config.experiment, configs[run.run_id].tracked): run for run in closed}
     for run in {run.run_id: run for run in _spread([*one_of_each_kind.values()]) + _spread(closed)}.values():
         config = configs[run.run_id]
         if twin := _twin(config):
-            summary, formula = summarise(twin, range(TWIN_TRIALS)), run.curve.theory_R
+            summary, formula = summarise(twin, range(TWIN_TRIALS)), run.curve.closed_form_R
             tolerance = critical_value(TWIN_TRIALS, _comparisons(configs)) * summary.se("risk")
             tolerance += 1e-6 * formula + _variance_floor(twin, formula)
-            yield compare(run.run_id, "theory_R", summary.means["risk"], formula, tolerance)
+            yield compare(run.run_id, "closed_form_R", summary.means["risk"], formula, tolerance)
         else:
             yield Outcome(NOT_APPLICABLE, run.run_id, "too many spikes, or too extreme a ρ, for a twin")
 

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from selftrain.configs import Config, Runs
-from selftrain.tables.rows import followed_directions
-from selftrain.tables.schema import LAYOUTS, Tables
+from selftrain.tables.layouts import LAYOUTS, Tables
+from selftrain.tables.predicted import followed_directions
 from selftrain.validator.outcome import FAILED, Outcome
 
 KEY_COLUMNS = ("run_id", "trial", "direction", "t")
@@ -30,7 +30,7 @@ def schema(tables: Tables, runs: Runs) -> Iterator[Outcome]:
 def complete_rows(tables: Tables, runs: Runs) -> Iterator[Outcome]:
     """Every table has each row that the configs call for, once and in order."""
     for name in LAYOUTS:
-        if name == "checks":
+        if name in ("checks", "stopping"):
             continue
         wanted = (key for run_id, run in runs.items() for key in product([run_id], *_axes(name, run)))
         columns = [column for column in KEY_COLUMNS if column in LAYOUTS[name].schema.names]

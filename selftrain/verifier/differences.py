@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 
 from selftrain.configs import Runs
 from selftrain.generator.spectrum import Array, null_risk, rounding_floor
-from selftrain.tables.schema import Tables
-from selftrain.validator.outcome import FAILED, Outcome
+from selftrain.tables.layouts import Tables
 
+SHOWN = 5  # differences in a column
 RELATIVE = 1e-6
 # A value that is a small difference of large ones is also allowed a share of its run's largest risk.
 OF_RISK, OF_IGCV = 1e-9, 1e-6
@@ -43,10 +43,10 @@ def differences(
             same = np.isclose(observed.to_numpy(), expected.to_numpy(), relative, slack, equal_nan=True)
         else:
             same = np.array([a == b for a, b in zip(expected.to_pylist(), observed.to_pylist(), strict=True)])
-        for i in np.flatnonzero(~same)[:5]:
+        for i in np.flatnonzero(~same)[:SHOWN]:
             (row,) = ours.slice(i, 1).to_pylist()
-            where = row["run_id"], f"{name}.{column}", row.get("t")
-            yield str(Outcome(FAILED, *where, expected=row[column], observed=observed[i].as_py()))
+            where = f'run "{row["run_id"]}"' + (f", round {row['t']}" if row.get("t") is not None else "")
+            yield f"{where}, {name}.{column}: expected {row[column]}, observed {observed[i].as_py()}"
 
 
 def _slack(column: str, run_ids: pa.ChunkedArray, scales: Scales) -> Array:
@@ -54,4 +54,6 @@ def _slack(column: str, run_ids: pa.ChunkedArray, scales: Scales) -> Array:
     risk, labels, floor = np.array(list(scales.values()))[by_row].T
     if column.startswith("sim_residual"):  # a ridgeless fit's residual is rounding error itself
         return np.asarray(OF_RISK * np.sqrt(risk + labels))
-    return np.asarray((OF_IGCV if column.startswith("igcv") else OF_RISK) * risk + floor)
+    return np.asarray(
+        (OF_IGCV if column.startswith(("igcv", "loo", "holdout", "pooled")) else OF_RISK) * risk + floor
+    )

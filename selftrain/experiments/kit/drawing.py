@@ -1,27 +1,30 @@
 """One look for all figures: theory as lines, simulation as points with 95% bars, a star on the optimum."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from numpy.typing import ArrayLike
 
-from selftrain.experiments.kit.group import SYMBOLS, Group, shown
-from selftrain.experiments.kit.measures import Z
+from selftrain.experiments.kit.estimates import Estimate, igcv_of
+from selftrain.experiments.kit.group import Group
+from selftrain.tables.columns import Floats
 from selftrain.tables.view import Run
 
 # Okabe and Ito's palette for colour-blind readers. Each colour also has its own marker.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = "osD^vPX"
+BLACK = COLOURS.index("#000000")
 STYLE = {
     "figure.figsize": (8, 3.4),
-    "figure.dpi": 160,
+    "figure.dpi": 150,
     "figure.constrained_layout.use": True,
     "figure.titlesize": 10,
     "font.size": 9,
-    "axes.titlesize": 9.5,
+    "axes.titlesize": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
@@ -31,6 +34,11 @@ STYLE = {
     "legend.fontsize": 8.5,
     "text.parse_math": False,
 }
+MOST_POINTS = 60  # of a longer curve only every few are drawn, so that the bars stay apart
+CLEAR_RISE = 1.001  # a curve that ends below this multiple of its least is flat, and gets no star
+BESIDE = 0.15  # of a round: the offset that keeps two series' bars apart
+DENSE_TICKS = {"x": 50, "y": 400}  # a log axis that spans a smaller ratio is also labelled at 2 and 5
+SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def panels(figure: Figure, count: int, title: str = "", **options: Any) -> list[Axes]:
@@ -39,43 +47,58 @@ def panels(figure: Figure, count: int, title: str = "", **options: Any) -> list[
     return list(figure.subplots(1, count, squeeze=False, **options)[0])
 
 
-def draw(ax: Axes, i: int, x: Any, theory: Any, simulated: Any, se: Any, label: str | None = None) -> None:
-    """Series number i. Long curves show every few points, so that the bars stay apart."""
-    colour, every = COLOURS[i % len(COLOURS)], slice(None, None, len(x) // 60 + 1)
-    if theory is not None:
-        ax.plot(x, theory, color=colour, linewidth=1.2)
-    x, simulated, se = (np.array(values, dtype=float)[every] for values in (x, simulated, se))
-    style: dict[str, Any] = {"markersize": 3.2, "elinewidth": 0.9, "color": colour, "label": label}
-    ax.errorbar(x, simulated, Z * se, fmt=MARKERS[i % len(MARKERS)], **style)
+def colour(i: int) -> str:
+    return COLOURS[i % len(COLOURS)]
+
+
+def line(ax: Axes, i: int, x: ArrayLike, y: ArrayLike, **style: Any) -> None:
+    """Series number i, by theory."""
+    ax.plot(x, y, color=colour(i), linewidth=1.2, **style)
+
+
+def points(ax: Axes, i: int, x: ArrayLike, y: ArrayLike, half: ArrayLike, label: str | None = None) -> None:
+    """Series number i, by simulation."""
+    x, y, half = (np.array(values, dtype=float)[:: np.size(x) // MOST_POINTS + 1] for values in (x, y, half))
+    marker = MARKERS[i % len(MARKERS)]
+    ax.errorbar(x, y, half, fmt=marker, markersize=3.2, elinewidth=0.9, color=colour(i), label=label)
+
+
+def estimates(ax: Axes, i: int, x: ArrayLike, values: Sequence[Estimate], label: str | None = None) -> None:
+    points(ax, i, x, [each.value for each in values], [each.half for each in values], label)
 
 
 def star(ax: Axes, i: int, x: float, y: float) -> None:
-    ax.plot(x, y, "*", markersize=12, color=COLOURS[i % len(COLOURS)], mec="black", mew=0.6, zorder=5)
+    ax.plot(x, y, "*", markersize=12, color=colour(i), mec="black", mew=0.6, zorder=5)
 
 
-def draw_risk(ax: Axes, i: int, run: Run, label: str | None = None, theory: str = "theory_R") -> None:
-    curve = run.curve
-    draw(ax, i, curve.t, getattr(curve, theory), curve.sim_risk, curve.sim_se, label)
-    if not run.at_horizon and curve.sim_risk[-1] > 1.001 * run.best_risk:
-        star(ax, i, run.t_star_true, run.best_risk)
+def draw_risk(ax: Axes, i: int, run: Run, label: str | None = None, theory: Floats | None = None) -> None:
+    """A run's risk by round, over its best theory unless another is given."""
+    curve, chosen = run.curve, run.selection
+    line(ax, i, curve.t, curve.theory_R if theory is None else theory)
+    points(ax, i, curve.t, curve.sim_risk, curve.interval_factor * curve.sim_se, label)
+    if curve.sim_risk[-1] > CLEAR_RISE * chosen.best_risk:
+        star(ax, i, chosen.t_star_true, chosen.best_risk)
     by_round(ax, "risk")
 
 
-def draw_risks(runs: Group, figure: Figure, name: str) -> None:
-    """A whole figure, with one curve for each value of the setting `name`."""
-    (ax,) = panels(figure, 1)
-    for i, run in enumerate(runs):
-        draw_risk(ax, i, run, f"{SYMBOLS[name]} = {shown(getattr(run, name))}")
-    ax.set_title(runs.setting())
-    ax.legend(loc="center left", bbox_to_anchor=(1, 0.5))
-    log_axes(ax, "y")
+def draw_risks(ax: Axes, runs: Group, closed_form: bool = False) -> None:
+    """One curve for each run, named by what sets it apart."""
+    for i, (run, name) in enumerate(zip(runs, runs.names(), strict=True)):
+        draw_risk(ax, i, run, name, run.curve.closed_form_R if closed_form else None)
+    log_axis(ax, "y")
 
 
 def draw_igcv(ax: Axes, run: Run) -> None:
-    draw_risk(ax, 0, run, "true risk", "equivalent_R")
-    table = run.rows["igcv"]
-    draw(ax, 1, table.t + 0.15, None, table.igcv_excess, table.igcv_se, "iGCV − σ²")
-    star(ax, 1, run.t_star_igcv + 0.15, table.igcv_excess[run.t_star_igcv])
+    """Mean iGCV beside the risk, over the range of the middle 80% of single trials' iGCV."""
+    table, t = igcv_of(run), run.selection.t_star_igcv or 0
+    singles = run.by_trial(run.trials.igcv) - run.config.sigma**2
+    low, high = np.quantile(singles, [0.1, 0.9], axis=1)
+    ax.fill_between(
+        table.t, low, high, color=colour(1), alpha=0.12, linewidth=0, label="80% of single trials"
+    )
+    draw_risk(ax, 0, run, "true risk")
+    points(ax, 1, table.t + BESIDE, table.igcv_excess, table.interval_factor * table.igcv_se, "iGCV − σ²")
+    star(ax, 1, t + BESIDE, table.igcv_excess[t])
 
 
 def by_round(ax: Axes, ylabel: str) -> None:
@@ -83,14 +106,25 @@ def by_round(ax: Axes, ylabel: str) -> None:
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, nbins="auto", steps=[1, 2, 5, 10], min_n_ticks=1))
 
 
-def log_axes(ax: Axes, which: Iterable[str]) -> None:
-    """Logarithmic axes, labelled in plain numbers. Call it after drawing."""
-    for name in which:
-        ax.set(**{f"{name}scale": "log"})
-        axis = ax.xaxis if name == "x" else ax.yaxis
-        low, high = axis.get_view_interval()
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 400 * low else (1,)))
-        axis.set_major_formatter(
-            FuncFormatter(lambda value, _: f"{value:,.0f}" if value >= 1 else f"{value:g}")
-        )
-        axis.set_minor_formatter(NullFormatter())
+def legend_beside(ax: Axes) -> None:
+    ax.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+
+
+def log_axis(ax: Axes, name: Literal["x", "y"]) -> None:
+    """Make an axis logarithmic, with short labels. Call it after drawing."""
+    axis = ax.xaxis if name == "x" else ax.yaxis
+    if not axis.get_data_interval()[1] > 0:
+        return
+    ax.set(**{f"{name}scale": "log"})
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < DENSE_TICKS[name] * low else (1,)))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: short(value)))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def short(value: float) -> str:
+    """A tick's label. Long powers of ten are written as such."""
+    mantissa, exponent = f"{value:e}".split("e")
+    if float(mantissa) == 1 and abs(int(exponent)) > 3:
+        return f"10{str(int(exponent)).translate(SUPERSCRIPTS)}"
+    return f"{value:,g}"

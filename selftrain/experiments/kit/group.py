@@ -1,103 +1,139 @@
-"""A set of published runs, to narrow, split and name."""
+"""A set of published runs, to narrow, split and name. It remembers why each run was left out."""
 
+import math
 from collections import defaultdict
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
 
+from selftrain.configs import Config
+from selftrain.configs.fields import PowerLaw
+from selftrain.configs.support import OBSERVERS, departures
+from selftrain.experiments.kit.words import series, terms
 from selftrain.tables.view import Run
 
-SYMBOLS = {
-    "spikes": "s",
-    "alpha": "α",
-    "signal": "β",
-    "n": "n",
-    "rho": "ρ",
-    "sigma": "σ",
-    "ridge": "λ",
-    "n_fresh": "later n",
-    "pseudo_label_sigma": "later σ",
-    "design": "design",
-    "covariates": "rows",
-}
-USUAL = {"ridge": 0, "pseudo_label_sigma": 0, "design": "fresh", "covariates": "gaussian"}
+Key = TypeVar("Key")
+
+MOST_CURVES = 7  # in one panel; there are as many colours
+LARGE = 100  # the least n(1 − n/p) at which a statement about large n is judged
 
 
-class NoRuns(Exception):
-    """The build lacks the runs that a figure, finding or claim needs."""
+class Lacking(Exception):
+    """The build lacks the runs that a finding or a claim needs. The message is published as the reason."""
 
 
 class Group(list[Run]):
-    def where(self, test: Callable[[Run], object] = bool, **settings: object) -> "Group":
-        if not (chosen := Group(run for run in self if run.has(**settings) and test(run))):
-            raise NoRuns
-        return chosen
+    def __init__(self, runs: Iterable[Run] = (), left_out: Mapping[str, str] | None = None) -> None:
+        super().__init__(runs)
+        self.left_out = dict(left_out or {})  # the reason, by run id
 
-    def of(self, experiment: str) -> "Group":
-        """An experiment's runs, if they have a theory, error bars and a risk to speak of."""
-        return self.where(
-            lambda run: run.kappa is not None and (run.curve.sim_se > 0).all() and run.gain is not None,
-            experiment=experiment,
-        )
+    def only(self, test: Callable[[Run], object], lack: str) -> "Group":
+        """The runs that pass. `lack` says what is wrong with one that does not."""
+        failing = {run.run_id: lack for run in self if not test(run)}
+        kept = Group((run for run in self if run.run_id not in failing), self.left_out | failing)
+        if not kept:
+            raise Lacking(f"no run fits: {kept.omissions()}")
+        return kept
 
-    def plain(self) -> "Group":
-        """Runs that follow the paper's procedure for at least one round."""
-        return self.where(lambda run: run.n_fresh == run.n and run.T, design="fresh", pseudo_label_sigma=0)
+    def where(self, test: Callable[[Run], object]) -> "Group":
+        """Some of the runs, perhaps none, to look at apart. Nothing counts as left out."""
+        return Group(filter(test, self))
+
+    def omissions(self) -> str:
+        by_reason = defaultdict(list)
+        for run_id, reason in self.left_out.items():
+            by_reason[reason].append(f"`{run_id}`")
+        return "; ".join(f"{series(ids)} ({reason})" for reason, ids in by_reason.items())
+
+    def with_risk(self) -> "Group":
+        return self.only(lambda run: not math.isnan(run.selection.gain), "no risk to remove")
+
+    def with_theory(self) -> "Group":
+        return self.with_risk().only(lambda run: run.curve.theory_source, "no theory")
+
+    def plain(self, *allowed: str) -> "Group":
+        """Runs that follow the paper's procedure for at least one round, but for the `allowed` fields."""
+        free = {"covariance", "signal", *OBSERVERS, *_fields(allowed)}
+        runs = self.only(lambda run: run.config.T, "no later round")
+        return runs.only(lambda run: free.issuperset(dict(departures(run.config))), "another procedure")
 
     def one_spike(self) -> "Group":
-        """Runs of the paper's main model: ridgeless, with all signal on one spike."""
-        return self.plain().where(
-            lambda run: len(run.spikes or ()) == len(run.signal) == 1 and run.null_risk and run.rho > 1,
-            ridge=0,
-        )
+        """Runs of the paper's main model: p > n, with all the signal on one spike."""
 
-    def by(self, name: str) -> dict[Any, "Group"]:
+        def fits(run: Run) -> bool:
+            config = run.config
+            return len(config.spikes or ()) == config.tracked == 1 and run.facts.null_risk > 0
+
+        runs = self.plain().only(fits, "not one spike that carries the signal")
+        return runs.only(lambda run: run.config.rho > 1, "p ≤ n").with_theory()
+
+    def large(self) -> "Group":
+        def is_large(run: Run) -> bool:
+            return run.config.n * (1 - 1 / run.config.rho) >= LARGE
+
+        return self.only(is_large, f"n(1 − n/p) under {LARGE}, too small for a statement about large n")
+
+    def by(self, key: Callable[[Run], Key]) -> dict[Key, "Group"]:
+        """Split by a key, in its order."""
         groups = defaultdict[Any, Group](Group)
         for run in self:
-            groups[getattr(run, name)].append(run)
+            groups[key(run)].append(run)
         return dict(sorted(groups.items()))
 
-    def along(self, name: str, most: int | None = 7) -> "Group":
-        """One run for each value of `name`, in rising order, all alike in their other settings."""
-        alike = Group(run for run in self if _settings(run, name) == _settings(self[0], name))
-        return Group([runs[0] for runs in alike.by(name).values()][:most])
+    def families(self, *free: str) -> list["Group"]:
+        """Split into groups that differ only in the `free` fields, in the order of the configs."""
+        groups = defaultdict[str, Group](Group)
+        for run in self:
+            groups[Group([run]).setting(*free)].append(run)
+        return list(groups.values())
 
-    def families(self, name: str) -> list["Group"]:
-        """For each kind of covariance, all its runs along `name`."""
-        return [runs.along(name, most=None) for runs in self.by("covariance").values()]
+    def alike(self, *free: str, families: int = 1) -> "Group":
+        """The first family, or the first few."""
+        kept = {run.run_id for family in self.families(*free)[:families] for run in family}
+        return self.only(lambda run: run.run_id in kept, "another setting")
 
-    def setting(self, but: str = "") -> str:
-        """What all these runs share, such as "s = 25, n = 500", leaving out the setting `but`."""
-        shared = set.intersection(*(set(_terms(run)) for run in self))
-        return ", ".join(term for term in _terms(self[0], but) if term in shared)
+    def along(self, key: Callable[[Run], Any], most: int | None = MOST_CURVES) -> "Group":
+        """One run for each value of a key, in rising order: the one with the most trials."""
+        chosen = [max(runs, key=lambda run: run.config.trials) for runs in self.by(key).values()]
+        kept = self.only(set(chosen).__contains__, "a repeat").only(
+            set(chosen[:most]).__contains__, "no room"
+        )
+        return Group(chosen[:most], kept.left_out)
 
+    def setting(self, *but: str) -> str:
+        """What all these runs share, such as "s = 25, n = 500", leaving out some fields."""
+        each = [terms(run.config) for run in self]
+        shared = (term for name, term in each[0].items() if name not in _fields(but))
+        return ", ".join(term for term in shared if all(term in other.values() for other in each))
 
-def _settings(run: Run, but: str) -> list[object]:
-    free = {but, "spikes"} if but == "spike" else {but}
-    fixed = [getattr(run, name) for name in (*SYMBOLS, "covariance") if name not in {"n_fresh", "rho", *free}]
-    later = None if but == "n_fresh" or run.n_fresh == run.n else run.n_fresh
-    return [*fixed, later, None if but == "rho" else round(run.rho, 2)]
-
-
-def _terms(run: Run, but: str = "") -> list[str]:
-    usual = USUAL | {"n_fresh": run.n}
-    values = {name: getattr(run, name) for name in SYMBOLS if name != but} | {"signal": _signal(run.signal)}
-    return [
-        f"{SYMBOLS[name]} = {shown(v)}" for name, v in values.items() if v not in (None, [], usual.get(name))
-    ]
-
-
-def _signal(signal: list[float]) -> str:
-    if len(signal) > 1 and set(signal) == {1}:
-        return f"{len(signal):,} ones"
-    if not any(signal):
-        return "0"
-    return "e₁" if signal == [1] else f"({shown(signal).strip('()')})"
+    def names(self) -> list[str]:
+        """What sets each run apart from the others."""
+        each = [terms(run.config).values() for run in self]
+        shared = set(each[0]).intersection(*each)
+        return [", ".join(term for term in own if term not in shared) or self.setting() for own in each]
 
 
-def shown(value: object) -> str:
-    if isinstance(value, list):
-        inner = ", ".join(map(shown, value[:6])) + ", …" * (len(value) > 6)
-        return inner if len(value) == 1 else f"({inner})"
-    if isinstance(value, int):
-        return f"{value:,}"
-    return f"{value:,.6g}" if isinstance(value, float) else str(value)
+def _fields(names: tuple[str, ...]) -> tuple[str, ...]:
+    if unknown := set(names) - Config.model_fields.keys():
+        raise KeyError(f"a config has no field {unknown}")
+    return names
+
+
+def spike(run: Run) -> float:
+    return max(run.config.spikes or (), default=math.nan)
+
+
+def alpha(run: Run) -> float:
+    covariance = run.config.covariance
+    return covariance.alpha if isinstance(covariance, PowerLaw) else math.nan
+
+
+def rho(run: Run) -> float:
+    return run.config.rho
+
+
+def sigma(run: Run) -> float:
+    return run.config.sigma
+
+
+def size(run: Run) -> int:
+    return run.config.n

@@ -1,0 +1,78 @@
+"""Heat maps over two settings, one cell a run."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter
+
+from selftrain.experiments.kit.drawing import short
+from selftrain.experiments.kit.group import Group, rho, sigma, spike
+from selftrain.experiments.kit.words import shown
+from selftrain.tables.view import Run
+
+MOST_TICKS = 14
+BLANK = "0.88"  # the grey of a cell with no value
+ROW_INCHES = 2.7
+
+
+class Axis(NamedTuple):
+    label: str
+    value: Callable[[Run], float]
+
+
+class Layer(NamedTuple):
+    """What colours the cells. A value of NaN leaves one blank."""
+
+    label: str
+    value: Callable[[Run], float]
+    norm: Normalize
+    ticks: Sequence[float] | None = None
+    cmap: str = "viridis"
+
+
+SPIKE, RHO = Axis("spike s", spike), Axis("ρ = p/n", rho)
+
+
+def grid(runs: Group) -> Group:
+    """One run for each s, ρ and σ, all alike in the rest."""
+    alike = runs.one_spike().alike("covariance", "rho", "sigma")
+    return alike.along(lambda run: (sigma(run), spike(run), rho(run)), most=None)
+
+
+def draw_atlas(runs: Group, figure: Figure, layers: Sequence[Layer]) -> None:
+    """A row of maps over s and ρ for each layer, at the least, the middle and the greatest σ."""
+    by_noise = list(runs.by(sigma).values())
+    columns = [by_noise[i] for i in sorted({0, len(by_noise) // 2, len(by_noise) - 1})]
+    figure.set_size_inches(8, 0.5 + ROW_INCHES * len(layers))
+    rows = figure.subplots(len(layers), len(columns), squeeze=False)
+    for axes, layer in zip(rows, layers, strict=True):
+        for ax, cells in zip(axes, columns, strict=True):
+            draw_map(ax, cells, SPIKE, RHO, layer)
+            ax.set_title(f"σ = {shown(sigma(cells[0]))}")
+            if ax is not axes[0]:
+                ax.set_ylabel("")
+        colour_bar(figure, list(axes), layer)
+
+
+def draw_map(ax: Axes, runs: Group, across: Axis, up: Axis, layer: Layer) -> None:
+    xs, ys = list(runs.by(across.value)), list(runs.by(up.value))
+    values = np.full((len(ys), len(xs)), np.nan)
+    for run in runs:
+        values[ys.index(up.value(run)), xs.index(across.value(run))] = layer.value(run)
+    ax.imshow(values, origin="lower", aspect="auto", norm=layer.norm, cmap=layer.cmap)
+    for axis, settings in ((ax.xaxis, xs), (ax.yaxis, ys)):
+        places = range(0, len(settings), (len(settings) - 1) // MOST_TICKS + 1)
+        axis.set_ticks(places, [f"{settings[i]:g}" for i in places], fontsize=7.5)
+    ax.tick_params("x", labelrotation=90 if len(xs) > MOST_TICKS // 2 else 0)
+    ax.set(xlabel=across.label, ylabel=up.label, facecolor=BLANK)
+    ax.grid(False)
+
+
+def colour_bar(figure: Figure, axes: list[Axes], layer: Layer) -> None:
+    labels = FuncFormatter(lambda value, _: short(value))
+    bar = figure.colorbar(axes[0].images[0], ax=axes, label=layer.label, ticks=layer.ticks, format=labels)
+    bar.minorticks_off()

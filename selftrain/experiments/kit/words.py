@@ -1,0 +1,108 @@
+"""Numbers and settings as text."""
+
+import math
+from collections.abc import Iterable
+
+from selftrain.configs import Config
+from selftrain.configs.fields import Isotropic, PowerLaw, Spectrum, Spiked
+from selftrain.configs.support import OBSERVERS, departures
+
+SYMBOLS = {
+    "covariance": "Σ",
+    "signal": "β",
+    "rho": "ρ",
+    "sigma": "σ",
+    "ridge": "λ",
+    "n_fresh": "later n",
+    "pseudo_label_sigma": "later σ",
+    "covariance_fresh": "later Σ",
+    "ridge_fresh": "later λ",
+    "keep_share": "share kept",
+    "covariates": "rows",
+}
+LISTED = 6  # items of a list, before an ellipsis
+ABSENT = "–"
+
+
+def shown(value: object) -> str:
+    """A setting, in full."""
+    if isinstance(value, tuple):
+        inner = ", ".join(map(shown, value[:LISTED])) + (", …" if len(value) > LISTED else "")
+        return inner if len(value) == 1 else f"({inner})"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return f"{value:,.6g}" if isinstance(value, float) else str(value)
+
+
+def rounded(value: float, digits: int = 3) -> str:
+    """A result, to a few significant digits."""
+    if math.isnan(value):
+        return ABSENT
+    short = float(f"{value:.{digits}g}")
+    text = f"{short:,.0f}" if 10 ** (digits - 1) <= abs(short) < 1e7 else f"{short:#.{digits}g}"
+    return "0" if not value else text.replace(".e", "e").replace("-", "−")
+
+
+def percent(share: float) -> str:
+    """Never rounded to 0% or 100% unless it is that."""
+    if math.isnan(share):
+        return ABSENT
+    if 0 < abs(share) < 0.0005 or 0.9995 < share < 1:
+        return "over 99.9%" if share > 0.5 else "under 0.1%"
+    near_an_end = 0 < abs(share) < 0.02 or 0.98 < share < 1
+    return f"{share:,.{1 if near_an_end else 0}%}".replace("-", "−")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def series(items: Iterable[object]) -> str:
+    """Such as "1, 2 and 3"."""
+    words = list(map(shown, items))
+    if len(words) > LISTED + 1:
+        words[LISTED:] = [f"{len(words) - LISTED:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def terms(config: Config) -> dict[str, str]:
+    """By field, a run's setting as words, such as "ρ = 2". Fields at their defaults are left out."""
+    values = {
+        "covariance": None,
+        "signal": None,
+        "n": config.n,
+        "rho": round(config.rho, 2),
+        "sigma": config.sigma,
+    }
+    values |= {name: value for name, value in departures(config) if name not in OBSERVERS}  # type: ignore[misc]
+    return {name: _term(name, value) for name, value in values.items()}
+
+
+def _term(name: str, value: object) -> str:
+    later = "later " if name == "covariance_fresh" else ""
+    match value:
+        case PowerLaw() if name == "signal":
+            return f"βᵢ = i^−{shown(value.alpha)}"
+        case PowerLaw():
+            return f"{later}α = {shown(value.alpha)}"
+        case Spiked():
+            return f"{later}s = {shown(value.spikes)}"
+        case Isotropic():
+            return f"{later}Σ = I"
+        case Spectrum():
+            return f"{later}Σ = diag{shown(value.eigenvalues)}"
+        case tuple() if name == "signal":
+            return f"β = {_signal(value)}"
+    return f"{SYMBOLS.get(name, name)} = {shown(value)}"
+
+
+def _signal(signal: tuple[float, ...]) -> str:
+    carriers = [i for i, value in enumerate(signal, 1) if value]
+    if not carriers:
+        return "0"
+    size, first, last = signal[carriers[0] - 1], carriers[0], carriers[-1]
+    if set(signal[first - 1 : last]) != {size}:
+        return shown(signal)
+    if first == last:
+        return f"{shown(size)} on direction {first}"
+    return f"{shown(size)} on directions {first}–{last}"

@@ -1,0 +1,135 @@
+"""The dataset's card and its report: their templates, filled from the tables."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from statistics import median
+from typing import Any
+
+import jinja2
+
+from selftrain import __version__, project
+from selftrain.experiments.kit import parts, words
+from selftrain.experiments.kit.parts import Table
+from selftrain.experiments.survey import Survey
+from selftrain.packager import metadata
+from selftrain.tables.layouts import CONTEXT, LAYOUTS, RUN_ID, SPLITS, Tables
+from selftrain.validator import logbook, statistics
+from selftrain.validator.outcome import NOT_APPLICABLE, PASSED
+
+Row = dict[str, Any]
+
+TEMPLATES = {"README.md": "card.md.jinja", "REPORT.md": "report.md.jinja"}
+MOST_ROWS = 16  # of a finding's table
+MOST_HEADLINES = 7
+# The worst come first.
+VERDICTS = (parts.NOT_REPRODUCED, parts.PARTLY, parts.INCONCLUSIVE, parts.REPRODUCED, parts.NOT_TESTED)
+GRID = {
+    "spike": "s",
+    "alpha": "α",
+    "n": "n",
+    "rho": "ρ",
+    "sigma": "σ",
+    "ridge": "λ",
+    "T": "T",
+    "trials": "trials",
+}
+
+
+def render(tables: Tables, found: Survey, repo_id: str | None, release: str) -> dict[str, str]:
+    """Each page's text, by its file name."""
+    runs, records = tables["runs"].to_pylist(), _grouped(tables["checks"].to_pylist(), "kind")
+    headlines = [section for section in found.sections if section.experiment.headline]
+    claims = _grouped(records["claim"], "verdict")
+    values = {
+        "header": metadata.header(tables, release),
+        "repo_id": repo_id,
+        "release": release,
+        "version": __version__,
+        "runs": runs,
+        "fits": sum(run["trials"] * (run["T"] + 1) for run in runs),
+        "example": next((run for run in runs if run["run_id"] == "u_shape_rho2"), runs[0]),
+        "dense_example": next(filter(_suits_self_train, runs), None),
+        "leverages": Counter(run["leverage"] for run in runs if run["igcv"]),
+        "found": found,
+        "headlines": headlines or found.sections[:MOST_HEADLINES],
+        "claims": {verdict: claims[verdict] for verdict in VERDICTS if verdict in claims},
+        "grid": list(_grid(runs)),
+        "tables": {name: (LAYOUTS[name], len(table)) for name, table in tables.items()},
+        "splits": [name for name in SPLITS if name in tables],
+        "shared": (RUN_ID, *CONTEXT),
+        **_validation(records["check"]),
+    }
+    engine = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(project.TEMPLATES),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    engine.filters |= {"shown": words.shown, "of": words.count, "series": words.series, "table": _markdown}
+    return {name: engine.get_template(template).render(values) for name, template in TEMPLATES.items()}
+
+
+def _suits_self_train(run: Row) -> bool:
+    """Whether `self_train`, given only the ridge, repeats this run's trials and their iGCV."""
+    plain = not run["pseudo_label_sigma"] and run["ridge_fresh"] is None
+    return bool(plain and run["igcv"] and run["leverage"] == "exact")
+
+
+def _markdown(table: Table, most: int | None = MOST_ROWS) -> str:
+    shown = table[:most]
+    rows = [list(table[0]), ["---"] * len(table[0]), *(list(row.values()) for row in shown)]
+    rest = (
+        f"\n\nThe tables have the other {len(table) - len(shown):,} rows." if len(table) > len(shown) else ""
+    )
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in rows) + rest
+
+
+def _validation(records: list[Row]) -> Row:
+    left_out = [row for row in records if row["verdict"] == NOT_APPLICABLE]
+    sources = _grouped([entry._asdict() for entry in logbook.entries()], "source")
+    return {
+        "passed": sum(row["verdict"] == PASSED for row in records),
+        "checks": [_check(name, rows) for name, rows in _grouped(records, "name").items()],
+        "left_out": [
+            {"check": name, "why it does not apply": reason, "times": words.shown(times)}
+            for (name, reason), times in Counter((row["name"], row["detail"]) for row in left_out).items()
+        ],
+        "false_alarm": statistics.FALSE_ALARM,
+        "logbook": {source: list(_grouped(entries, "what")) for source, entries in sources.items()},
+    }
+
+
+def _check(name: str, rows: list[Row]) -> dict[str, str]:
+    passed = [row for row in rows if row["verdict"] == PASSED]
+    shares = [
+        row["tolerance"] / abs(row["expected"]) for row in passed if row["tolerance"] and row["expected"]
+    ]
+    return {
+        "check": name,
+        "what it demands": rows[0]["source"],
+        "passed": words.shown(len(passed)),
+        "not applicable": words.shown(len(rows) - len(passed)),
+        "median tolerance": words.percent(median(shares)) if shares else words.ABSENT,
+    }
+
+
+def _grouped(rows: list[Row], key: str) -> dict[Any, list[Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row[key]].append(row)
+    return groups
+
+
+def _grid(runs: list[Row]) -> Iterator[dict[str, str]]:
+    for experiment, members in _grouped(runs, "experiment").items():
+        yield {
+            "`experiment`": f"`{experiment}`" if experiment else "none",
+            "runs": words.shown(len(members)),
+            **{symbol: _span({run[column] for run in members} - {None}) for column, symbol in GRID.items()},
+            "engine": ", ".join(sorted({run["engine"] for run in members})),
+        }
+
+
+def _span(values: set[Any]) -> str:
+    return "–".join(map(words.shown, sorted({min(values), max(values)}))) if values else ""
