@@ -41,6 +41,7 @@ def confine_clients(endpoint: str) -> None:
 
 STAND_IN = StandIn()
 confine_clients(STAND_IN.url)
+pytest_plugins = ["pushes"]  # it imports the clients, so it comes after they are confined
 
 
 @pytest.fixture
