@@ -3,7 +3,7 @@
 import os
 import tempfile
 from argparse import Namespace
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -16,6 +16,7 @@ from selftrain.manifest import files_in
 
 if TYPE_CHECKING:
     from selftrain.runner.workers import Workers
+    from selftrain.tables.schema import Tables
 
 
 def build(args: Namespace) -> None:
@@ -46,28 +47,36 @@ def build(args: Namespace) -> None:
     with output.claimed():
         with _workers(args) as workers:
             tables, manifest = build(runs, output, workers, cache_dir, repo_id)
-        verdicts = Counter((row["kind"], row["verdict"]) for row in tables["checks"].to_pylist())
-        print(f"Built {manifest.release} in {output.path}, with {len(runs):,} run{'s' * (len(runs) > 1)}.")
-        for kind in dict.fromkeys(kind for kind, _ in verdicts):
-            counts = [f"{count:,} {verdict}" for (of, verdict), count in verdicts.items() if of == kind]
-            print(f"  {kind}s: {', '.join(counts)}")
+        count = "1 run" if len(runs) == 1 else f"{len(runs):,} runs"
+        print(f"Built {manifest.release} in {output.path}, with {count}.")
+        _print_verdicts(tables)
         if comparison:
             print(comparison.report(tables))
         if args.push:
             publisher.publish(output.path, target)
 
 
+def _print_verdicts(tables: "Tables") -> None:
+    by_kind = defaultdict[str, Counter[str]](Counter)
+    for row in tables["checks"].select(["kind", "verdict"]).to_pylist():
+        by_kind[row["kind"]][row["verdict"]] += 1
+    for kind, verdicts in by_kind.items():
+        print(f"  {kind}s: {', '.join(f'{count:,} {verdict}' for verdict, count in verdicts.items())}")
+
+
 def verify(args: Namespace) -> None:
     from selftrain.verifier import verify
 
     with tempfile.TemporaryDirectory() as scratch, _workers(args) as workers:
-        if (folder := Path(os.path.expanduser(args.verify))).is_dir():  # noqa: PTH111
+        folder = Path(os.path.expanduser(args.verify))  # noqa: PTH111 (Path's method raises on ~nobody)
+        if folder.is_dir():
             present = list(files_in(folder))
         else:
             from selftrain.publisher import download
 
+            folder = Path(scratch)
             try:
-                present = download(args.verify, folder := Path(scratch))
+                present = download(args.verify, folder)
             except SelfTrainError as error:
                 raise type(error)(f"{args.verify} is no folder, and as a repo: {error}") from None
         print(verify(folder, present, args.only, workers))

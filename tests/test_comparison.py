@@ -4,7 +4,7 @@ import tracemalloc
 
 import pyarrow as pa
 import pytest
-from cases import config, raw
+from cases import config, format1, raw
 
 from selftrain import CheckError, InputError
 from selftrain.validator import spreadsheet
@@ -56,6 +56,32 @@ def test_every_row_and_column_is_accounted_for(compare):
         "Lines skipped, as they start with #: 1",
         "Columns not compared: note",
     ]
+
+
+@pytest.mark.parametrize(
+    ("values", "verdict"),
+    [
+        (
+            [1.2, 0.9, 0.7, 0.4],
+            "follows our closed_form_R, the paper's formula: that is the nearer in 4 of 4",
+        ),
+        ([1.1, 0.81, 0.6, 0.3], "follows our theory_R, the theory at the run's own n"),
+        ([1.2, 0.9, 0.6, 0.3], "follows neither"),
+        ([], "No row tells"),
+    ],
+)
+def test_a_theory_column_is_compared_with_both_of_ours(compare, values, verdict):
+    rows = "".join(f"mine,{t},{value}\n" for t, value in enumerate(values))
+    said = compare(f"run_id,t,theory_R\nfirst,0,9.5\n{rows}")
+    assert verdict in said
+    assert 'theory_R: 0.5 at run "first"' in said
+    assert 'theory_R against closed_form_R: 0.5 at run "first"' in said
+
+
+def test_the_theory_of_a_format_1_dataset_is_seen_to_be_the_papers_formula(cli, tmp_path):
+    old = format1(tmp_path / "old")
+    status, said = cli("--configs", old / "configs.json", "--logbook", old / "trajectories.csv")
+    assert (status, "Their theory_R follows our closed_form_R" in said) == (0, True), said
 
 
 @pytest.mark.parametrize("row", ["first,0,1,", "mine,0,,1"])

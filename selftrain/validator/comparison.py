@@ -21,7 +21,7 @@ TABLE_OF = {
     if column.type == FLOAT and column not in CONTEXT
 }
 # Format 1, like the release before it, gave the name theory_* to the paper's formula.
-FORMULA_OF = {f"theory_{part}": f"closed_form_{part}" for part in "RBV" if f"closed_form_{part}" in TABLE_OF}
+FORMULA_OF = {f"theory_{part}": f"closed_form_{part}" for part in "RBV"}
 
 SHOWN = 3  # deviations in a column, and rows that match nothing
 CLEAR_MAJORITY = 0.9  # of rows, for a column to follow one theory: it leaves room for typos and rounding
