@@ -16,7 +16,7 @@ from selftrain.manifest import files_in
 
 if TYPE_CHECKING:
     from selftrain.runner.workers import Workers
-    from selftrain.tables.schema import Tables
+    from selftrain.tables.layouts import Tables
 
 
 def build(args: Namespace) -> None:
