@@ -1,4 +1,7 @@
-"""Time per trial-round on one core, through `simulate`, beside NumPy baselines from the same run."""
+"""CPU time per trial-round on one core, through `simulate`, beside NumPy baselines from the same run.
+
+Words on the command line pick the rows whose names hold them all.
+"""
 
 import sys
 import time
@@ -15,73 +18,80 @@ SPIKE = {"covariance": {"kind": "spiked", "spikes": [25]}, "signal": [1]}
 FIVE = {"covariance": {"kind": "spiked", "spikes": [100, 50, 25, 10, 5]}, "signal": [1] * 5}
 POWER = {"covariance": {"kind": "power_law", "alpha": 1}, "signal": [1] * 10}
 STEEP = POWER | {"covariance": {"kind": "power_law", "alpha": 3}}
+EXPECTED = {"igcv": True, "leverage": "expected"}
 
 # name: config, and the target as a multiple of baseline A's speed (for iGCV, baseline B's)
 CASES = {
     "one spike": (SPIKE | {"T": 30, "trials": 100_000}, 120_000),
     "one spike, n = 10⁶": (SPIKE | {"n": 10**6, "T": 30, "trials": 100_000}, None),
-    "power law": (POWER | {"trials": 40}, 12),
-    "power law, n = 5,000": (POWER | {"n": 5000, "trials": 8}, 700),
-    "iGCV": (SPIKE | {"igcv": True, "T": 20, "trials": 2}, 2),
-    "iGCV, power law": (POWER | {"igcv": True, "T": 20, "trials": 2}, 2),
-    "iGCV, α = 3": (STEEP | {"igcv": True, "T": 20, "trials": 1}, 2),
+    "one spike, ridge": (SPIKE | {"ridge": 0.1, "trials": 500}, 200),
+    "power law": (POWER | {"trials": 72}, 30),
+    "power law, n = 5,000": (POWER | {"n": 5000, "trials": 6}, 700),
+    "expected iGCV": (SPIKE | EXPECTED | {"trials": 2000}, 2000),
+    "expected iGCV, n = 10⁴": (SPIKE | EXPECTED | {"n": 10**4, "trials": 100}, None),
+    "expected iGCV, n = 10⁶": (SPIKE | EXPECTED | {"n": 10**6, "trials": 1}, None),
+    "expected iGCV, power law": (POWER | EXPECTED | {"trials": 42}, 25),
+    "expected iGCV, power law, n = 5,000": (POWER | EXPECTED | {"n": 5000, "trials": 4}, 1000),
+    "exact iGCV": (SPIKE | {"igcv": True, "T": 20, "trials": 1}, 2),
+    "exact iGCV, power law": (POWER | {"igcv": True, "T": 20, "trials": 1}, 2),
+    "exact iGCV, α = 3": (STEEP | {"igcv": True, "T": 20, "trials": 1}, 2),
+    "expected iGCV, ridge": (SPIKE | EXPECTED | {"ridge": 0.1, "trials": 500}, None),
+    "expected iGCV, five spikes": (FIVE | EXPECTED | {"trials": 1000}, None),
+    "expected iGCV, n = 50": (SPIKE | EXPECTED | {"n": 50, "trials": 10_000}, None),
     "five spikes": (FIVE | {"trials": 30_000}, None),
     "one spike, T = 500, 100 trials": (SPIKE | {"T": 500, "trials": 100}, None),
-    "one spike, ridge": (SPIKE | {"ridge": 0.1, "trials": 40}, None),
-    "power law, ridge": (POWER | {"ridge": 0.01, "trials": 20}, None),
-    "power law, α = 3": (STEEP | {"trials": 10}, None),
-    "power law, ρ = 1.2": (POWER | {"rho": 1.2, "trials": 40}, None),
-    "power law, ρ = 8": (POWER | {"rho": 8, "trials": 10}, None),
     "one spike, n = 50": (SPIKE | {"n": 50, "trials": 200_000}, None),
+    "power law, ridge": (POWER | {"ridge": 0.01, "trials": 50}, None),
+    "power law, α = 3": (STEEP | {"trials": 16}, None),
+    "power law, ρ = 1.2": (POWER | {"rho": 1.2, "trials": 60}, None),
+    "power law, ρ = 8": (POWER | {"rho": 8, "trials": 10}, None),
+    "power law, one trial": (POWER | {"T": 100, "trials": 1}, None),
+    "power law, n = 100": (POWER | {"n": 100, "trials": 192}, None),
     "power law, n = 50": (POWER | {"n": 50, "trials": 300}, None),
     "Rademacher rows": (SPIKE | {"covariates": "rademacher", "trials": 4}, None),
     "dense engine, forced": (SPIKE | {"engine": "dense", "trials": 4}, None),
 }
+REPEATS = 4
+# Above the first n a baseline runs round 0 alone, and once. That is B's cheapest round, so the speed-up is
+# understated. Above the second it is not run.
+SLOW_BASELINE, NO_BASELINE = 1000, 5000
+BASELINE_ROWS = 10_000  # over all of a baseline's rounds
 
 
-def seconds(*calls, repeats=5):
-    """Each call's least time. They take turns, so that a slow spell of the machine falls on all."""
+def seconds(*calls, repeats=REPEATS):
+    """Each call's least CPU time. They take turns, so that a slow spell of the machine falls on all."""
     times = np.empty((repeats, len(calls)))
     for repeat, i in np.ndindex(times.shape):
-        start = time.perf_counter()
+        start = time.process_time()
         calls[i]()
-        times[repeat, i] = time.perf_counter() - start
+        times[repeat, i] = time.process_time() - start
     return times.min(axis=0)
 
 
-def shown(time):
-    unit, size = next(
-        (unit, size) for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9)) if time >= size
-    )
-    return f"{time / size:.3g} {unit}"
+def shown(duration):
+    units = {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
+    unit = next(unit for unit, size in units.items() if duration >= size)
+    return f"{duration / units[unit]:.3g} {unit}"
 
 
 def row(name, fields, target):
     config = selftrain.Config(**{"n": 500, "rho": 2, "T": 10, "seed": 0} | fields)
     ours, fits = partial(selftrain.simulate, config, jobs=1), config.trials * (config.T + 1)
-    if config.n > 5000:
+    if config.n > NO_BASELINE:
         return [name, config.engine, shown(seconds(ours)[0] / fits), "", "", "", ""]
-    large, eigenvalues = config.n > 1000, 1 / np.arange(1.0, config.p + 1)
-    count = 1 if large else config.T + 1 if config.igcv else 10_000 // config.n
-    baseline = baselines.cholesky_with_trace if config.igcv else baselines.cholesky
-    mine, theirs = seconds(
-        ours, partial(baseline, config.n, eigenvalues, count), repeats=2 if large else 5
-    ) / [fits, count]
-    pinv = (
-        ""
-        if large
-        else shown(seconds(partial(baselines.pseudo_inverse, config.n, eigenvalues, 1), repeats=2)[0])
-    )
-    ratio = f"{theirs / mine:,.{0 if theirs > 10 * mine else 2}f}x"
-    return [
-        name,
-        config.engine,
-        shown(mine),
-        f"{'B' if config.igcv else 'A'} {shown(theirs)}",
-        pinv,
-        ratio,
-        f"{target:,}x" if target else "",
-    ]
+
+    letter, loop = ("B", baselines.cholesky_with_trace) if config.igcv else ("A", baselines.cholesky)
+    shape = (config.n, 1 / np.arange(1.0, config.p + 1))
+    if config.n > SLOW_BASELINE:
+        mine, theirs, pinv = seconds(ours)[0] / fits, seconds(partial(loop, *shape, 1), repeats=1)[0], ""
+    else:
+        rounds = BASELINE_ROWS // config.n
+        mine, theirs = seconds(ours, partial(loop, *shape, rounds)) / [fits, rounds]
+        pinv = shown(seconds(partial(baselines.pseudo_inverse, *shape, 1), repeats=2)[0])
+    ratio = theirs / mine
+    speed_up = f"{ratio:,.0f}x" if ratio > 100 else f"{ratio:.3g}x"
+    aim = f"{target:,}x" if target else ""
+    return [name, config.engine, shown(mine), f"{letter} {shown(theirs)}", pinv, speed_up, aim]
 
 
 if __name__ == "__main__":

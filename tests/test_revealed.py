@@ -21,7 +21,7 @@ TRIALS = 3
 
 
 def directions(basis, trial):
-    one = basis.alone(trial)
+    one = basis.select([trial])
     return np.array([one.vector(unit[None])[0] for unit in np.eye(one.size)]).reshape(-1, one.dimension)
 
 
@@ -72,22 +72,19 @@ HARD = {
 def test_matrix_free_solves_the_completed_problem(fields, ridge, sigma):
     run = config(engine="matrix_free", ridge=ridge, sigma=sigma, **{"n": 50} | fields)
     scale, beta = np.sqrt(textbook.eigenvalues(run, 0)), leading_signal(run, run.p)
-    student, teachers = matrix_free.Student(run, 0), np.tile(beta, (TRIALS, 1))
-    streams = [stream(3, trial) for trial in range(TRIALS)]
-    smoother = student.smoother(streams) if ridge else student.projector(streams)
-    fitted = student.coefs(teachers, student.fluctuation(teachers, smoother))
+    student = matrix_free.Student(run, 0)
     for trial in range(TRIALS):
-        X = completed_design(smoother, trial, run.n) * scale
+        smoother = (student.smoother if ridge else student.projector)([stream(3, trial)])
+        (fitted,) = student.coefs(beta[None], student.fluctuation(beta[None], smoother))
+        X = completed_design(smoother, 0, run.n) * scale
         y = X @ beta
         if ridge:
-            y += smoother.label_noise[trial]
+            y += smoother.label_noise[0]
         elif sigma:  # the first revealed direction carries it, with the length drawn first
             rng = stream(3, trial)
             y[0] += np.sqrt(rng.chisquare(run.n) / rng.chisquare(run.p - run.n + 1))
         explicit = textbook.fit(X, y, ridge)
-        assert linalg.norm(scale * (fitted[trial] - explicit)) <= 2e-6 * linalg.norm(
-            scale * (explicit - beta)
-        )
+        assert linalg.norm(scale * (fitted - explicit)) <= 2e-6 * linalg.norm(scale * (explicit - beta))
 
 
 @pytest.mark.parametrize(
@@ -166,17 +163,27 @@ def test_nearly_dependent_vectors_give_orthonormal_directions():
     assert len(rows) == 1
 
 
-def test_a_diverging_series_is_given_up_and_gmres_solves_it():
-    matrix, source = np.random.default_rng(0).standard_normal((20, 20)), np.ones((2, 20))
-    scales = np.array([[0.05], [3]])
-    x, stalled = series.sum_series(lambda x, live: x @ matrix.T, linalg.norm(matrix, 2), scales, source)
-    assert stalled.tolist() == [False, True]
-    x[1] = series.gmres(lambda x: 3 * matrix @ x, source[1])
-    np.testing.assert_allclose(
-        x, [linalg.solve(np.eye(20) - c * matrix, source[0]) for c in scales], rtol=1e-6
-    )
+class Explicit:
+    """A matrix for each trial, as an operator."""
+
+    def __init__(self, matrices):
+        self.matrices, self.gain = matrices, np.linalg.norm(matrices, 2, axis=(1, 2)).max()
+
+    def query(self, x, live):
+        return (self.matrices @ x[..., None])[..., 0]
+
+    def select(self, trials):
+        return Explicit(self.matrices[trials])
+
+
+def test_quick_slow_and_diverging_series_are_all_solved():
+    rng, rates = np.random.default_rng(0), np.array([0, 0.1, 3, 0.1, 0.7, 0.3, 0.1, 1])
+    matrices = rates[:, None, None] * rng.standard_normal((8, 20, 20)) / 20**0.5
+    scales, source = rng.uniform(0.5, 1.5, 20), rng.standard_normal((8, 20))
+    x = series.solve(Explicit(matrices), scales, source)
+    np.testing.assert_allclose(x - Explicit(matrices).query(scales * x, None), source, atol=1e-7)
 
 
 def test_an_unsolvable_system_gives_no_number():
     with pytest.raises(CheckError, match="residual"):
-        series.gmres(lambda x: x.copy(), np.ones(5))
+        series.solve(Explicit(np.eye(5)[None]), np.ones(5), np.ones((1, 5)))

@@ -1,11 +1,12 @@
 """Gram–Schmidt for a batch of trials at once, at one pass over the stored vectors a step."""
 
-import copy
-from typing import Self
-
 import numpy as np
+from numpy.typing import NDArray
 
 from selftrain.generator.spectrum import Array
+
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
 FIRST_CAPACITY = 48  # vectors: those of a round on a 1/i spectrum
 # A direction is the sum of terms whose squared lengths are at most this many times its own, so the
@@ -35,21 +36,24 @@ class Basis:
 
     def extend(self) -> Array:
         """Add the next vector's new direction, and return its coordinates. The last is 0 if it has none."""
-        size, vector = self.size, self.next_vector()
-        known, overlap, total, rest = self._project()
-        terms = overlap * self._lengths[:, :size]
+        size = self.size
+        vectors, weights = self._vectors[:, : size + 1], self._weights[:, :size, :size]
+        known, overlap, total, rest = _project(vectors, weights)
         least = ROUNDING * total + UNDERFLOW
-        cancelled = total + np.vecdot(terms, terms) > MOST_CANCELLATION * rest
-        if cancelled.any():  # store those trials' remainders in place of their vectors
-            vector -= _rows_times(overlap * cancelled[:, None], self._vectors[:, :size])
-            correction, overlap, total, rest = self._project()
-            known = np.where(cancelled[:, None], known + correction, known)
-        new = rest > least
-        length = np.sqrt(np.where(new, rest, 0.0))
-        inverse = np.divide(1, length, out=np.zeros(len(length)), where=new)
-        np.multiply(overlap, -inverse[:, None], out=self._weights[:, size, :size])
-        self._weights[:, size, size] = inverse
+        terms = overlap * self._lengths[:, :size]
+        (cancelled,) = (total + np.vecdot(terms, terms) > MOST_CANCELLATION * rest).nonzero()
+        if len(cancelled):  # store those trials' remainders in place of their vectors
+            theirs = vectors[cancelled]
+            theirs[:, size] -= _rows_times(overlap[cancelled], theirs[:, :size])
+            vectors[cancelled, size] = theirs[:, size]
+            more, overlap[cancelled], total[cancelled], rest[cancelled] = _project(theirs, weights[cancelled])
+            known[cancelled] += more
+        rest[rest <= least] = np.inf  # which gives the direction weights of 0
+        length = np.sqrt(rest)
+        np.divide(overlap, -length[:, None], out=self._weights[:, size, :size])
+        np.reciprocal(length, out=self._weights[:, size, size])
         np.sqrt(total, out=self._lengths[:, size])
+        length[rest == np.inf] = 0
         self.size += 1
         return np.concatenate([known, length[:, None]], axis=1)
 
@@ -62,24 +66,25 @@ class Basis:
         size = coordinates.shape[1]
         return _rows_times(_rows_times(coordinates, self._weights[:, :size, :size]), self._vectors[:, :size])
 
-    def alone(self, trial: int) -> Self:
-        """A copy of one trial's basis."""
-        one, rows = copy.copy(self), [trial]
-        one._vectors, one._weights, one._lengths = (
-            self._vectors[rows],
-            self._weights[rows],
-            self._lengths[rows],
-        )
-        return one
+    def select(self, trials: Indices) -> "Basis":
+        """A copy of some trials' bases."""
+        part = Basis(len(trials), self.dimension)
+        part._reserve(self.size)
+        part._copy(slice(None), self, trials)
+        return part
 
-    def restore(self, trial: int, one: Self) -> None:
-        """Take back a trial's basis from `alone`. The shorter lists gain directions of length 0."""
-        size = max(self.size, one.size)
+    def restore(self, trials: Indices, part: "Basis") -> None:
+        """Take back a copy from `select`. The shorter lists gain directions of length 0."""
+        size = max(self.size, part.size)
         self._pad(size)
-        one._pad(size)
-        self._vectors[trial, :size] = one._vectors[0, :size]
-        self._weights[trial, :size, :size] = one._weights[0, :size, :size]
-        self._lengths[trial, :size] = one._lengths[0, :size]
+        part._pad(size)
+        self._copy(trials, part, slice(None))
+
+    def _copy(self, ours: Indices | slice, other: "Basis", theirs: Indices | slice) -> None:
+        self.size = size = other.size
+        self._vectors[ours, :size] = other._vectors[theirs, :size]
+        self._weights[ours, :size, :size] = other._weights[theirs, :size, :size]
+        self._lengths[ours, :size] = other._lengths[theirs, :size]
 
     def _pad(self, size: int) -> None:
         self._reserve(size)
@@ -87,24 +92,23 @@ class Basis:
             array[:, self.size : size] = 0
         self.size = size
 
-    def _project(self) -> tuple[Array, Array, Array, Array]:
-        """The next vector's projection, by direction and by vector; its squared length, and the rest's."""
-        size = self.size
-        weights = self._weights[:, :size, :size]
-        products = self._vectors[:, : size + 1] @ self._vectors[:, size, :, None]
-        known, total = (weights @ products[:, :size])[..., 0], products[:, size, 0]
-        return known, _rows_times(known, weights), total, total - np.vecdot(known, known)
-
     def _reserve(self, size: int) -> None:
         trials, capacity, dimension = self._vectors.shape
         if size <= capacity:
             return
-        more = max(size - capacity, capacity // 2)
+        more = size - capacity + capacity // 2
         vectors = np.empty((trials, capacity + more, dimension))
         vectors[:, : self.size] = self._vectors[:, : self.size]
         self._vectors = vectors
         self._weights = np.pad(self._weights, ((0, 0), (0, more), (0, more)))
         self._lengths = np.pad(self._lengths, ((0, 0), (0, more)))
+
+
+def _project(vectors: Array, weights: Array) -> tuple[Array, Array, Array, Array]:
+    """The last vector's projection, by direction and by vector; its squared length, and its remainder's."""
+    products = vectors @ vectors[:, -1, :, None]
+    known, total = (weights @ products[:, :-1])[..., 0], products[:, -1, 0]
+    return known, _rows_times(known, weights), total, total - np.vecdot(known, known)
 
 
 def _rows_times(rows: Array, matrices: Array) -> Array:

@@ -13,14 +13,12 @@ import math
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from selftrain.generator.banded import Bidiagonal, chi_squares, degrees
-from selftrain.generator.basis import Basis
+from selftrain.generator.basis import Basis, Indices, Mask
 from selftrain.generator.spectrum import Array
 
 Streams = list[np.random.Generator]
-Mask = NDArray[np.bool_]
 
 
 def fitted_noise(streams: Streams, rows: int, p: int, noise: float) -> Array:
@@ -42,9 +40,10 @@ class Projector:
 
     def __init__(self, streams: Streams, rows: int, p: int, shift: float) -> None:
         self._streams, self._rows, self._p, self._shift = streams, rows, p, shift
+        self.gain = max(shift, 1 - shift)
         self.basis = Basis(len(streams), p)
         self.cos = self.sin = np.empty((len(streams), 0))
-        self._hidden = np.tile([rows, p - rows], (len(streams), 1))  # dimensions inside, and outside
+        self._hidden = np.tile([[rows], [p - rows]], len(streams))  # dimensions inside, and outside
 
     def fit(self, x: Array, noise: float) -> Array:
         """The first query: (Π − shift)x + G⁺ε, for ε of standard deviation `noise`."""
@@ -56,7 +55,7 @@ class Projector:
             self.basis.next_vector()[:] = vector
             self.basis.extend()
         self._add_pair(np.ones(len(x)))
-        self._hidden[:, 0] -= 1
+        self._hidden[0] -= 1
         return self.query(x + fitted, live) + self._shift * fitted
 
     def query(self, x: Array, live: Mask) -> Array:
@@ -68,11 +67,11 @@ class Projector:
         partners = basis.next_vector()
         shares = self._draw(partners, live)
         if new.any():
-            paired = new & self._hidden.all(axis=1)
+            paired = new & self._hidden.all(axis=0)
             partners[~paired] = 0
             basis.extend()
             self._add_pair(shares)
-            self._hidden[paired] -= 1
+            np.subtract(self._hidden, 1, out=self._hidden, where=paired)
             coordinates = np.concatenate([coordinates, np.zeros((len(x), 1))], axis=1)
         else:
             basis.retract()
@@ -83,27 +82,18 @@ class Projector:
         answer[:, 1::2] += self.sin * inside
         return basis.vector(answer)
 
-    def alone(self, trial: int) -> Self:
-        """A copy of one trial's Π, which goes on with that trial's stream."""
-        one, rows = copy.copy(self), [trial]
-        one._streams, one.basis = [self._streams[trial]], self.basis.alone(trial)
-        one.cos, one.sin, one._hidden = self.cos[rows], self.sin[rows], self._hidden[rows]
-        return one
-
-    def restore(self, trial: int, one: Self) -> None:
-        """Take in what a copy from `alone` has revealed."""
-        self.basis.restore(trial, one.basis)
-        pairs = self.basis.size // 2
-        for projector in (self, one):
-            more = ((0, 0), (0, pairs - projector.cos.shape[1]))
-            projector.cos, projector.sin = np.pad(projector.cos, more), np.pad(projector.sin, more)
-        self.cos[trial], self.sin[trial], self._hidden[trial] = one.cos[0], one.sin[0], one._hidden[0]
+    def select(self, trials: Indices) -> Self:
+        """A copy of some trials' Π, which goes on with their streams."""
+        part = copy.copy(self)
+        part._streams, part.basis = [self._streams[trial] for trial in trials], self.basis.select(trials)
+        part.cos, part.sin, part._hidden = self.cos[trials], self.sin[trials], self._hidden[:, trials]
+        return part
 
     def _draw(self, partners: Array, live: Mask) -> Array:
         """Fill in Gaussian partners, and return the share of a new direction that lies inside."""
         shares = []
-        trials = zip(self._streams, partners, live.tolist(), (self._hidden / 2).tolist(), strict=True)
-        for rng, partner, is_live, (inside, outside) in trials:
+        trials = zip(self._streams, partners, live.tolist(), *(self._hidden / 2).tolist(), strict=True)
+        for rng, partner, is_live, inside, outside in trials:
             if is_live and inside and outside:
                 rng.standard_normal(out=partner)
                 shares.append(rng.beta(inside, outside))
@@ -125,6 +115,7 @@ class Smoother:
 
     def __init__(self, streams: Streams, rows: int, p: int, shift: float, penalty: float) -> None:
         self._streams, self._p, self._shift, self._rank = streams, p, shift, min(rows, p)
+        self.gain = max(shift, 1 - shift)
         freedom = degrees(self._rank, max(rows, p))
         self.B = Bidiagonal(
             np.stack([chi_squares(rng, freedom, freedom.shape) for rng in streams], 1), penalty
@@ -149,17 +140,18 @@ class Smoother:
         """Gx + ε."""
         return self._forwards(x, np.full(len(x), True))[1] + self.label_noise
 
-    def alone(self, trial: int) -> Self:
-        """A copy of one trial's Π, which goes on with that trial's stream."""
-        one = copy.copy(self)
-        one._streams, one.B = [self._streams[trial]], Bidiagonal(self.B.squares[:, [trial]], self.B.penalty)
-        one.sources, one.images = self.sources.alone(trial), self.images.alone(trial)
-        return one
+    def select(self, trials: Indices) -> Self:
+        """A copy of some trials' Π, which goes on with their streams."""
+        part = copy.copy(self)
+        part._streams = [self._streams[trial] for trial in trials]
+        part.B = Bidiagonal(self.B.squares[:, trials], self.B.penalty)
+        part.sources, part.images = self.sources.select(trials), self.images.select(trials)
+        return part
 
-    def restore(self, trial: int, one: Self) -> None:
-        """Take in what a copy from `alone` has revealed."""
-        self.sources.restore(trial, one.sources)
-        self.images.restore(trial, one.images)
+    def restore(self, trials: Indices, part: "Smoother") -> None:
+        """Take in what a copy from `select` has revealed."""
+        self.sources.restore(trials, part.sources)
+        self.images.restore(trials, part.images)
 
     def _forwards(self, x: Array, live: Mask) -> tuple[Array, Array]:
         """x's coordinates among the sources, and Gx."""

@@ -1,61 +1,100 @@
-"""Solving x = source + A x, where A is known only through its products."""
+"""Solving x = source + A(scales·x) for a batch of trials, where A is known only through its products."""
 
 from collections.abc import Callable
+from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
 from selftrain.errors import CheckError
-from selftrain.generator.haar import Mask
+from selftrain.generator.basis import Indices, Mask
 from selftrain.generator.spectrum import Array
 
 TOLERANCE = 1e-8  # the residual, relative to the source
 # The series is given up once its term j is above HEADROOM × SLOWEST_RATE^j times the source. The first
 # terms may grow; at a slower rate the series would take some 300 queries, and GMRES takes fewer.
 HEADROOM, SLOWEST_RATE = 10, 0.93
+LEAST_LIVE = 0.6  # of a batch; with fewer unfinished trials, copying them out is cheaper than carrying all
 KRYLOV_FLOATS = 2**27  # GMRES restarts rather than hold more
 RESTARTS = 10
 
 
-def sum_series(
-    query: Callable[[Array, Mask], Array], gain: float, scales: Array, source: Array
-) -> tuple[Array, Mask]:
-    """Solve x = source + query(scales·x) for each row, where `query` has a norm of at most `gain`.
+class Operator(Protocol):
+    """One A for each trial."""
 
-    Returns the solutions, and which rows have none because their series did not shrink briskly.
+    gain: float  # no vector grows by more
+
+    def query(self, x: Array, live: Mask) -> Array:
+        """Ax by row. The rows of trials that are not live are 0."""
+
+    def select(self, trials: Indices) -> Self:
+        """A copy of some trials' operators."""
+
+
+AnyOperator = TypeVar("AnyOperator", bound=Operator)
+# Gives an operator back what a copy of some of its trials has since revealed.
+Restore = Callable[[AnyOperator, Indices, AnyOperator], None]
+
+
+def solve(
+    operator: AnyOperator, scales: Array, source: Array, restore: Restore[AnyOperator] | None = None
+) -> Array:
+    """By the series while it shrinks briskly, else by GMRES on the same operator. No trial is redrawn.
+
+    Slow trials are finished on copies, so an operator that is to be queried afterwards needs `restore`.
     """
-    size = _norms(source)
-    x, term, enough, bound = source.copy(), source, TOLERANCE * size, HEADROOM * size
-    live, stalled = np.full(len(x), True), np.full(len(x), False)
-    while True:
-        term = scales * term
-        live &= ~(gain * _norms(term) <= enough)  # the residual is small enough, whatever the answer
-        if not live.any():
-            return x, stalled
-        term[~live] = 0
-        term = query(term, live)  # the residual of x
-        residual = _norms(term)
-        live &= ~(residual <= enough)
-        stalled |= live & ~(residual <= bound)
-        live &= ~stalled
-        term[~live] = 0
-        x += term
-        bound *= SLOWEST_RATE
+
+    def finish(operator: AnyOperator, source: Array, x: Array, term: Array, envelope: float) -> Array:
+        size = _norms(source)
+        enough, live, stalled = TOLERANCE * size, np.full(len(x), True), np.full(len(x), False)
+        while np.count_nonzero(live) >= LEAST_LIVE * len(x):
+            term *= scales
+            live &= ~(operator.gain * _norms(term) <= enough)  # then no answer could be too large
+            if not live.any():
+                break
+            term[~live] = 0
+            term = operator.query(term, live)  # the residual of x
+            residual = _norms(term)
+            live &= ~(residual <= enough)
+            stalled |= live & ~(residual <= envelope * size)
+            live &= ~stalled
+            term[~live] = 0
+            x += term
+            envelope *= SLOWEST_RATE
+
+        if len(x) == 1:
+            return gmres(operator, scales, source) if stalled[0] else x
+        parts = []
+        for trials in np.flatnonzero(stalled)[:, None]:
+            parts.append((trials, part := operator.select(trials)))
+            x[trials] = gmres(part, scales, source[trials])
+        if len(trials := np.flatnonzero(live)):
+            parts.append((trials, part := operator.select(trials)))
+            x[trials] = finish(part, source[trials], x[trials], term[trials], envelope)
+        if restore:
+            for trials, part in parts:
+                restore(operator, trials, part)
+        return x
+
+    return finish(operator, source, source.copy(), source.copy(), HEADROOM)
 
 
-def gmres(apply: Callable[[Array], Array], source: Array) -> Array:
-    """Solve x = source + apply(x) for one vector, or raise CheckError."""
+def gmres(operator: Operator, scales: Array, source: Array) -> Array:
+    """The solution for a batch of one trial, or a CheckError."""
     from scipy.sparse import linalg  # few runs need it, and it is slow to import
 
-    p, size = len(source), np.linalg.norm(source)
-    system = linalg.LinearOperator((p, p), matvec=lambda x: x - apply(x), dtype=np.float64)
+    def left_side(x: Array) -> Array:
+        return np.asarray(x - operator.query(scales * x[None], np.array([True]))[0])
+
+    p, size = source.size, np.linalg.norm(source)
+    system, right_side = linalg.LinearOperator((p, p), matvec=left_side, dtype=np.float64), source[0] / size
     restart = min(p, KRYLOV_FLOATS // p)
-    x, _ = linalg.gmres(system, source / size, rtol=TOLERANCE / 2, restart=restart, maxiter=RESTARTS)
-    residual = np.linalg.norm(source / size - system @ x)
+    x, _ = linalg.gmres(system, right_side, rtol=TOLERANCE / 2, restart=restart, maxiter=RESTARTS)
+    residual = np.linalg.norm(right_side - system @ x)
     if not residual <= TOLERANCE:
         raise CheckError(
             f'a solve stopped at a residual of {residual:.1e}; set "engine": "dense" for this run'
         )
-    return np.asarray(size * x, dtype=float)
+    return np.asarray(size * x[None], dtype=float)
 
 
 def _norms(rows: Array) -> Array:

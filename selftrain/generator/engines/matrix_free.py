@@ -5,6 +5,7 @@ that solves one linear system in a random smoother Π. docs/samplers.md has the 
 Models have one row for each trial of a batch.
 """
 
+from collections.abc import Iterable
 from functools import partial
 from typing import TypeVar
 
@@ -56,28 +57,25 @@ class Student:
         """A round's Π − a, in the form that can also give products with the design."""
         return Smoother(streams, self.stage.rows, self.rank, self._a, self._penalty)
 
-    def fit(self, teachers: Array, streams: Streams) -> Array:
+    def fit(self, teachers: Array, streams: Iterable[np.random.Generator]) -> Array:
         """The students' coefficients, on a design that is drawn for this alone."""
         rows, noise = self.stage.rows, self.stage.noise
         if self.stage.ridge:
-            x = self.fluctuation(teachers, self.smoother(streams))
+            x = self.fluctuation(teachers, self.smoother(list(streams)))
         elif self._kappa:
-            x = self.fluctuation(teachers, self.projector(streams))
+            x = self.fluctuation(teachers, self.projector(list(streams)))
         else:  # more rows than directions: the student is its teacher, plus the fitted noise
-            x = fitted_noise(streams, rows, self.rank, noise) if noise else np.zeros(self.rank)
+            x = fitted_noise(list(streams), rows, self.rank, noise) if noise else np.zeros(self.rank)
         return self.coefs(teachers, x)
 
-    def fluctuation(self, teachers: Array, smoother: Revealed) -> Array:
-        """x. A trial whose series stalls is solved by GMRES on the same Π: none is dropped or redrawn."""
+    def fluctuation(
+        self, teachers: Array, smoother: Revealed, restore: series.Restore[Revealed] | None = None
+    ) -> Array:
+        """x, from a smoother that has had no query."""
         if not self._kappa:
             return smoother.fit(np.zeros((len(teachers), self.rank)), self.stage.noise)
         source = smoother.fit(self._source * self.whitened(teachers), self.stage.noise)
-        x, stalled = series.sum_series(smoother.query, max(self._a, 1 - self._a), self._feedback, source)
-        apart = {trial: smoother.alone(trial) for trial in np.flatnonzero(stalled).tolist()}
-        for trial, one in apart.items():
-            x[trial] = series.gmres(partial(self._apply, one), source[trial])
-            smoother.restore(trial, one)
-        return x
+        return series.solve(smoother, self._feedback, source, restore)
 
     def coefs(self, teachers: Array, x: Array) -> Array:
         students = np.zeros(teachers.shape)
@@ -89,9 +87,6 @@ class Student:
         queried = self._source * self.whitened(teachers) + self._feedback * x
         return smoother.B.solve(smoother.labels(queried)) / self._mu
 
-    def _apply(self, one: Projector | Smoother, x: Array) -> Array:
-        return np.asarray(one.query((self._feedback * x)[None], np.array([True]))[0])
-
 
 class Labelled:
     """Fits round 0 and keeps its design, to score every round's models on it."""
@@ -99,7 +94,7 @@ class Labelled:
     def __init__(self, student: Student, truth: Array, streams: Streams, traces: ExpectedTraces) -> None:
         self._student, self._truth, self._rows = student, truth, student.stage.rows
         self.smoother = student.smoother(streams)
-        x = student.fluctuation(truth, self.smoother)
+        x = student.fluctuation(truth, self.smoother, Smoother.restore)
         self.coefs = student.coefs(truth, x)
         # With more rows than directions, part of the noise is out of every model's reach.
         spare = max(self._rows - student.rank, 0)
@@ -136,9 +131,9 @@ def _sample_batch(
     risks, igcv = np.empty((2, config.T + 1, len(trials)))
     errors = np.empty((config.T + 1, len(support), len(trials)))
     for t in range(config.T + 1):
-        streams = [stream(config.seed, trial, t) for trial in trials]
+        streams = (stream(config.seed, trial, t) for trial in trials)  # a round may need none
         if traces and t == 0:
-            labelled, leverages = Labelled(students[0], truth, streams, traces), traces.leverages()
+            labelled, leverages = Labelled(students[0], truth, list(streams), traces), traces.leverages()
             coefs = labelled.coefs
         else:
             coefs = students[min(t, 1)].fit(coefs, streams)
