@@ -1,6 +1,7 @@
 """Self-training in linear regression: theory, exact simulation and when to stop."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 __version__ = "2.0.0"
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from selftrain.errors import CheckError, InputError
     from selftrain.generator.trial import Trial
     from selftrain.own_data import Fit, self_train
+    from selftrain.own_data.estimator import SelfTrainingRegressor as SelfTrainingRegressor
 
 # Each public name's module. It loads on first use, so that the command line starts without NumPy.
 _HOMES = {
@@ -19,6 +21,7 @@ _HOMES = {
     "Fit": "own_data",
     "InputError": "errors",
     "Result": "api",
+    "SelfTrainingRegressor": "own_data.estimator",
     "Trial": "generator.trial",
     "draw_trial": "api",
     "predict_risk": "api",
@@ -26,6 +29,7 @@ _HOMES = {
     "simulate": "api",
 }
 
+# The estimator is left out, as it needs scikit-learn, which is optional and slow to load.
 __all__ = [
     "CheckError",
     "Config",
@@ -47,4 +51,4 @@ if not TYPE_CHECKING:
         return getattr(import_module(f"selftrain.{_HOMES[name]}"), name)
 
     def __dir__():
-        return list(_HOMES)
+        return list(_HOMES) if find_spec("sklearn") else __all__

@@ -22,6 +22,7 @@ STAGES = (
     "packager",
     "publisher",
     "verifier",
+    "own_data",
 )
 
 

@@ -27,7 +27,8 @@ class LeaveOneOut:
         self._gcv_residuals = misfit.scaled(y) / misfit.scaled_diagonal.mean()
         self._residuals, self._leverages = y - first.X @ coef, np.vecdot(first.X, self._influence)
         self.errors = self._first_errors
-        self.igcv = float(np.mean(self._gcv_residuals**2))  # the same, with every leverage at their mean
+        self.igcv = _mean_square(self._gcv_residuals)  # `loo`, with every leverage at their mean
+        self.loo = _mean_square(self.errors)
         self.moved = True  # whether the latest round changed anything
 
     def advance(self, fit: Fitter, coef: Array) -> None:
@@ -45,4 +46,9 @@ class LeaveOneOut:
         for rows in self._groups:
             lowered = self._first_errors[rows] @ self._influence[rows]
             self.errors[rows] = residuals[rows] + self._X[rows] @ lowered
-        self.igcv = float(np.mean((residuals + leverages.mean() * self._gcv_residuals) ** 2))
+        self.loo = _mean_square(self.errors)
+        self.igcv = _mean_square(residuals + leverages.mean() * self._gcv_residuals)
+
+
+def _mean_square(errors: Array) -> float:
+    return float(errors @ errors) / len(errors)

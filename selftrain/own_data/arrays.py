@@ -1,0 +1,126 @@
+"""A user's arrays and data frames as float64 matrices, or an error that names the fault."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import repeat, zip_longest
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from selftrain.errors import InputError
+from selftrain.generator.misfit import Rows
+from selftrain.generator.spectrum import Array
+
+
+def penalty(name: str, value: object) -> float:
+    if not isinstance(value, Real) or not 0 <= float(value) < 1e100:
+        raise InputError(f"{name} is {value!r}; make it a number from 0 to 1e100")
+    return float(value)
+
+
+def require_same_order(X: Any, values: Any, name: str) -> None:
+    """Rows pair up by position, which is surely a mistake if pandas would pair them otherwise."""
+    rows, theirs = (list(data.index) if hasattr(data, "iloc") else [] for data in (X, values))
+    if rows != theirs and set(rows) == set(theirs):
+        raise InputError(f"X and {name} have the same index in different orders; pass {name}.loc[X.index]")
+
+
+def require_batches(unlabeled: Any) -> None:
+    if getattr(unlabeled, "ndim", 3) != 3 or column_names(unlabeled) or not isinstance(unlabeled, Iterable):
+        raise InputError(
+            "unlabeled must give one matrix a round. Split a pool into slices of m rows, as in "
+            "[pool[i : i + m] for i in range(0, len(pool), m)], or let SelfTrainingRegressor split it"
+        )
+
+
+def batches(unlabeled: Iterable[Any], columns: list[Any], p: int) -> Iterator[Array]:
+    t = None
+    for t, batch in enumerate(unlabeled):
+        yield aligned(f"unlabeled[{t}]", batch, columns, p)
+    if t is None and isinstance(unlabeled, Iterator):
+        raise InputError("unlabeled gave no batch, as if already used; make it anew, or pass [] for none")
+
+
+def aligned(name: str, table: Any, columns: list[Any], p: int) -> Array:
+    """The table as a matrix with X's p columns, in X's order if both have names."""
+    rows, theirs = numbers(name, table, 2), column_names(table)
+    if columns and theirs and theirs != columns:
+        repeated = [column for column, count in Counter(theirs).items() if count > 1]
+        if odd := set(theirs) ^ set(columns) or repeated:
+            raise InputError(f"{name} and X differ in the columns {sorted(odd, key=str)[:8]}; align them")
+        place = {column: i for i, column in enumerate(theirs)}
+        rows = np.ascontiguousarray(rows[:, [place[column] for column in columns]])
+    if rows.shape[1] != p:
+        raise InputError(f"{name} has {rows.shape[1]} columns and X has {p}; give them the same features")
+    return rows
+
+
+def column_names(table: Any) -> list[Any]:
+    """Of an Arrow, pandas or Polars table. An array has none."""
+    return list(getattr(table, "column_names" if hasattr(table, "column_names") else "columns", ()))
+
+
+def with_noise(batches: Iterator[Array], noises: Any) -> Iterator[tuple[Array, Array | float]]:
+    """Each batch, with what is added to its pseudo-labels."""
+    if noises is None:
+        yield from zip(batches, repeat(0.0))
+        return
+    for t, (batch, noise) in enumerate(zip_longest(batches, noises if isinstance(noises, Iterable) else ())):
+        if batch is None or noise is None:
+            raise InputError(f"label_noise[{t}] has no partner; give one vector for each batch")
+        yield batch, vector(f"label_noise[{t}]", noise, len(batch))
+
+
+def group_names(groups: Any, rows: int) -> NDArray[np.object_]:
+    names = np.asarray(groups, dtype=object)
+    if names.shape not in ((rows,), (rows, 1)):
+        raise InputError(f"groups has shape {names.shape} for {rows} rows; give one name or number a row")
+    return names.ravel()
+
+
+def grouped(groups: Any, rows: int) -> list[Rows]:
+    """The rows of each group that has more than one."""
+    import pandas as pd
+
+    try:
+        codes, distinct = pd.factorize(group_names(groups, rows))
+    except TypeError as error:
+        raise InputError(f"groups must hold names or numbers ({error})") from None
+    if codes.min() < 0:
+        raise InputError(f"groups has no value at [{codes.argmin()}]; give every labelled row a group")
+    if len(distinct) < 2:
+        raise InputError("groups names only one group, and leaving it out leaves no rows; give at least 2")
+    members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    return [group for group in members if len(group) > 1]
+
+
+def vector(name: str, values: ArrayLike, rows: int) -> Array:
+    vector = numbers(name, values, 1)
+    if len(vector) != rows:
+        raise InputError(f"{name} has {len(vector)} values for {rows} rows; give one a row")
+    return vector
+
+
+def numbers(name: str, values: Any, ndim: int) -> Array:
+    try:
+        array = np.ma.filled(values.astype(float), np.nan) if np.ma.isMA(values) else np.asarray(values)
+        if array.dtype.kind not in "biufO":
+            raise TypeError(f"it holds {array.dtype}")
+        array = np.ascontiguousarray(array, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"{name} must be a dense array of real numbers, with none missing ({error})"
+        ) from None
+    if ndim == 1 and array.shape[1:] == (1,):
+        array = array[:, 0]
+    if array.ndim != ndim or not array.size:
+        raise InputError(f"{name} has shape {array.shape}; give it {ndim} dimensions, none of them empty")
+    size = np.maximum(array.max(), -array.min())
+    if not np.isfinite(size):
+        where = np.argwhere(~np.isfinite(array))[0].tolist()
+        raise InputError(f"{name} has {array[tuple(where)]} at {where}; drop or impute such values")
+    if size and not 1e-50 < size < 1e50:
+        raise InputError(f"{name} has values of size {size:.0e}, outside 1e-50 to 1e50; rescale it")
+    return array

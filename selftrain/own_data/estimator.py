@@ -1,0 +1,146 @@
+"""Self-training as a scikit-learn estimator."""
+
+from itertools import islice
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from selftrain.errors import InputError
+from selftrain.generator.spectrum import Array
+from selftrain.own_data import arrays, search
+from selftrain.own_data.training import suitable_threads
+
+try:
+    from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+    from sklearn.metrics import r2_score
+    from sklearn.utils import check_array, check_consistent_length, check_random_state
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ImportError as error:
+    raise ImportError(
+        "SelfTrainingRegressor needs scikit-learn. Install it with `pip install -U scikit-learn`, or install "
+        "selftrain with its `sklearn` extra"
+    ) from error
+
+LABELS = {"dtype": np.float64, "ensure_2d": False, "ensure_all_finite": "allow-nan"}
+
+
+class SelfTrainingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """Ridge regression, and then as many rounds of self-training on the unlabelled rows as seem to help.
+
+    NaN in y marks an unlabelled row. Round 0 minimises ‖y − Xβ − b‖² + n·ridge·‖β‖² on the n labelled rows.
+    Each later round is the minimum-norm fit to the last model's predictions on a batch of unlabelled rows.
+    The pooled rule picks the ridge and the round together, so round 0, plain ridge, is among the candidates.
+    Several outputs share one ridge and round.
+
+    Args:
+        ridges: The candidates for round 0. By default, 0 and a grid that spans the labelled rows' spectrum.
+        max_rounds: The most rounds after round 0.
+        batch_size: The rows of a later round. By default, 3/4 of the columns' rank, or half of the
+            unlabelled rows if that is less.
+        fit_intercept: Whether to fit b, which is not penalised.
+        random_state: The seed, or `RandomState`, that shuffles the unlabelled rows.
+
+    Attributes:
+        coef_: β, of shape (p,), or (outputs, p) for a 2-D y.
+        intercept_: b, a number, or one for each output.
+        ridge_: The chosen ridge. scikit-learn's `alpha` is n times it.
+        best_t_: The chosen round.
+        ridges_: The ridges that were tried.
+        criterion_: The pooled rule's estimate of each candidate's squared error, rounds × ridges.
+        loo_: Each candidate's exact leave-one-out squared error, rounds × ridges.
+    """
+
+    def __init__(
+        self,
+        ridges: ArrayLike | None = None,
+        *,
+        max_rounds: int = 20,
+        batch_size: int | None = None,
+        fit_intercept: bool = True,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.ridges = ridges
+        self.max_rounds = max_rounds
+        self.batch_size = batch_size
+        self.fit_intercept = fit_intercept
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Fit all rows X, m × p, to y, of shape (m,) or (m, outputs), which is NaN in unlabelled rows.
+
+        Labelled rows that share a value of `groups`, of shape (m,), are left out together. Without it,
+        rows that repeat, exactly or nearly, are found and grouped.
+        """
+        ridges, intercept = self._checked_parameters(), bool(self.fit_intercept)
+        arrays.require_same_order(X, y, "y")
+        arrays.require_same_order(X, groups, "groups")
+        rows, labels = validate_data(self, X, y, validate_separately=({"dtype": np.float64}, LABELS))
+        check_consistent_length(rows, labels)
+        rows, known = arrays.numbers("X", rows, 2), _labelled(labels)
+        if (n := int(known.sum())) < 2:
+            raise InputError(f"y has a label for {n} sample(s), and NaN marks the rest; label at least 2")
+        if self.batch_size is not None and self.batch_size > len(rows) - n > 0:
+            raise InputError(f"batch_size is {self.batch_size}, past the {len(rows) - n} unlabelled rows")
+        design, Y = rows[known], arrays.numbers("y", labels[known].reshape(n, -1), 2).T
+
+        with suitable_threads(rows):
+            pool = search.without_labelled_rows(rows[~known], design)
+            if groups is None:
+                together = search.independent_groups(design, Y[0], pool, intercept)
+            else:
+                together = arrays.grouped(arrays.group_names(groups, len(rows))[known], n)
+            centre = (design.sum(axis=0) + pool.sum(axis=0)) / (n + len(pool))
+            if intercept:
+                design -= centre
+                pool -= centre
+            rng = check_random_state(self.random_state)
+            later = islice(search.later_rounds(pool, self.batch_size, intercept, rng), self.max_rounds)
+            found = search.search(design, Y, pool, later, ridges=ridges, intercept=intercept, groups=together)
+
+        coef = found.models[:, : rows.shape[1]]
+        levels = found.models[:, -1] - coef @ centre if intercept else np.zeros(len(Y))
+        self.coef_: Array = coef if labels.ndim == 2 else coef[0]
+        self.intercept_: Array | float = levels if labels.ndim == 2 else float(levels[0])
+        self.best_t_, self.ridge_ = found.best[0], float(found.ridges[found.best[1]])
+        self.ridges_, self.criterion_, self.loo_ = found.ridges, found.criterion, found.loo
+        return self
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The predictions for the m × p X, of shape (m,) or (m, outputs)."""
+        check_is_fitted(self)
+        rows = validate_data(self, X, dtype=np.float64, reset=False)
+        return np.asarray(rows @ self.coef_.T + self.intercept_)
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: Any = None) -> float:
+        """R² on the labelled rows, so that cross-validation can be given the unlabelled ones too."""
+        labels, predicted = check_array(y, input_name="y", **LABELS), self.predict(X)
+        check_consistent_length(labels, predicted, sample_weight)
+        known = _labelled(labels)
+        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        return float(r2_score(labels[known], predicted[known], sample_weight=weights))
+
+    def _checked_parameters(self) -> Array | None:
+        """Refuse any that is out of range, and return the ridges."""
+        if not isinstance(self.max_rounds, Integral) or self.max_rounds < 0:
+            raise InputError(f"max_rounds is {self.max_rounds!r}; make it a whole number, 0 or more")
+        if self.batch_size is not None and (not isinstance(self.batch_size, Integral) or self.batch_size < 1):
+            raise InputError(f"batch_size is {self.batch_size!r}; make it a whole number above 0, or None")
+        if not isinstance(self.fit_intercept, bool | np.bool_):
+            raise InputError(f"fit_intercept is {self.fit_intercept!r}; make it True or False")
+        if self.ridges is None:
+            return None
+        if not np.size(self.ridges):
+            raise InputError("ridges is empty; give at least one, or None")
+        return np.array([arrays.penalty("a ridge", ridge) for ridge in np.ravel(self.ridges).tolist()])
+
+
+def _labelled(labels: Array) -> NDArray[np.bool_]:
+    missing = np.isnan(labels).reshape(len(labels), -1)
+    if (partial := missing.any(axis=1) & ~missing.all(axis=1)).any():
+        raise InputError(
+            f"row {partial.argmax()} of y has some outputs but not others; give a row all its labels "
+            "or none, or fit the outputs one by one"
+        )
+    return np.asarray(~missing[:, 0])
