@@ -171,3 +171,9 @@ def test_the_digits_example_runs(tmp_path, monkeypatch):
     pyplot.close("all")
     assert (tmp_path / "digits.png").exists()
     assert np.mean(errors["SelfTrainingRegressor"]) < np.mean(errors["ridgeless"])
+
+
+def test_a_masked_label_is_no_label():
+    X, y, _ = spiked()
+    masked = np.ma.masked_array(np.nan_to_num(y), np.isnan(y))
+    np.testing.assert_array_equal(*(SelfTrainingRegressor().fit(X, labels).coef_ for labels in (masked, y)))

@@ -236,3 +236,11 @@ def test_the_advice_for_a_whole_pool_keeps_its_column_names(table):
     advice = re.search(r"\[pool.*\]", str(refusal.value))[0]
     fit = self_train(labelled, y, eval(advice, {"pool": pool, "m": 4}))
     np.testing.assert_array_equal(fit.coefs, self_train(X, y, np.split(rows, 3)).coefs)
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+def test_a_model_that_has_faded_away_makes_no_batch_idle(intercept):
+    X, y, batches = data(6, 10, sizes=[3] * 300)
+    fit = self_train(X, y, batches, intercept=intercept)
+    assert (fit.idle_rounds, fit.at_horizon) == ((), False)
+    assert np.abs(fit.coefs[-1]).max() < 1e-9

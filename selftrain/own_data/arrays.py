@@ -103,9 +103,14 @@ def vector(name: str, values: ArrayLike, rows: int) -> Array:
     return vector
 
 
+def unmasked(values: Any) -> Any:
+    """A masked array with NaN for what it hides. Anything else is returned as it is."""
+    return np.ma.filled(values.astype(float), np.nan) if np.ma.isMA(values) else values
+
+
 def numbers(name: str, values: Any, ndim: int) -> Array:
     try:
-        array = np.ma.filled(values.astype(float), np.nan) if np.ma.isMA(values) else np.asarray(values)
+        array = np.asarray(unmasked(values))
         if array.dtype.kind not in "biufO":
             raise TypeError(f"it holds {array.dtype}")
         array = np.ascontiguousarray(array, dtype=float)

@@ -76,6 +76,7 @@ class SelfTrainingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  #
         ridges, intercept = self._checked_parameters(), bool(self.fit_intercept)
         arrays.require_same_order(X, y, "y")
         arrays.require_same_order(X, groups, "groups")
+        X, y = arrays.unmasked(X), arrays.unmasked(y)
         rows, labels = validate_data(self, X, y, validate_separately=({"dtype": np.float64}, LABELS))
         check_consistent_length(rows, labels)
         rows, known = arrays.numbers("X", rows, 2), _labelled(labels)
@@ -110,12 +111,12 @@ class SelfTrainingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  #
     def predict(self, X: ArrayLike) -> Array:
         """The predictions for the m × p X, of shape (m,) or (m, outputs)."""
         check_is_fitted(self)
-        rows = validate_data(self, X, dtype=np.float64, reset=False)
+        rows = validate_data(self, arrays.unmasked(X), dtype=np.float64, reset=False)
         return np.asarray(rows @ self.coef_.T + self.intercept_)
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: Any = None) -> float:
         """R² on the labelled rows, so that cross-validation can be given the unlabelled ones too."""
-        labels, predicted = check_array(y, input_name="y", **LABELS), self.predict(X)
+        labels, predicted = check_array(arrays.unmasked(y), input_name="y", **LABELS), self.predict(X)
         check_consistent_length(labels, predicted, sample_weight)
         known = _labelled(labels)
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]

@@ -19,6 +19,7 @@ from selftrain.own_data.validity import Audit
 
 # Below this n·p·min(n, p), the thread pools of NumPy and SciPy lose more by contending than they gain.
 THREADED_WORK = 5e9
+KEPT = 1e-6  # coefficients that change by less than this share differ only by rounding
 
 
 def self_train(
@@ -77,7 +78,7 @@ def self_train(
             estimates.advance(fit, models[-1])
             curves.append((estimates.loo, estimates.igcv))
             audit.see(batch, estimates.moved)
-            if not estimates.moved:
+            if not estimates.moved and _kept(models[-2][:p], models[-1][:p]):
                 idle.append(t)
         loo_fault, igcv_fault = audit.faults()
 
@@ -92,6 +93,11 @@ def self_train(
     stacked, (loo, igcv) = np.array(models), np.array(curves).T.copy()
     intercepts = stacked[:, p] if intercept else np.zeros(len(models))
     return Fit(stacked[:, :p], intercepts, tuple(idle), loo_fault or loo, igcv_fault or igcv, names)
+
+
+def _kept(teacher: Array, student: Array) -> bool:
+    """Whether a round returned its teacher. Estimates also stop moving once a model has faded to nothing."""
+    return bool(np.linalg.norm(student - teacher) < KEPT * np.linalg.norm(teacher))
 
 
 def factored(name: str, rows: Array, ridge: float, intercept: bool) -> Ridge | WithIntercept:
