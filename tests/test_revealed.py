@@ -41,12 +41,8 @@ def matrix_of(B, trial):
 def completed_design(smoother, trial, n):
     """A whitened design that agrees with all that the smoother has revealed."""
     if isinstance(smoother, Projector):
-        rows, cos, sin = (
-            directions(smoother.basis, trial),
-            smoother.cos[trial, :, None],
-            smoother.sin[trial, :, None],
-        )
-        inside = nonzero(cos * rows[0::2] + sin * rows[1::2])
+        rows, angles = directions(smoother.basis, trial), np.angle(smoother.mirrors[trial, :, None]) / 2
+        inside = nonzero(np.cos(angles) * rows[0::2] + np.sin(angles) * rows[1::2])
         return np.vstack([inside, linalg.null_space(nonzero(rows)).T[: n - len(inside)]])
     images, sources = (completed(nonzero(directions(b, trial))) for b in (smoother.images, smoother.sources))
     B = matrix_of(smoother.B, trial)

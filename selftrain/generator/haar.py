@@ -34,16 +34,17 @@ def fitted_noise(streams: Streams, rows: int, p: int, noise: float) -> Array:
 class Projector:
     """Π − shift·I for c = 0 and n < p, where Π projects onto a uniformly random subspace.
 
-    The basis holds pairs: a queried direction e, and a random one f. Of each pair's plane, the line through
-    cos·e + sin·f is inside the subspace, and the line at right angles to it is outside.
+    The basis holds pairs: a queried direction, and a random partner. Each pair's plane meets the subspace
+    in a line at some angle θ, in which 2Π − I reflects it. With the pair's coordinates as one complex
+    number z, that reflection is e^{2iθ}z̄, and `mirrors` holds e^{2iθ}.
     """
 
     def __init__(self, streams: Streams, rows: int, p: int, shift: float) -> None:
         self._streams, self._rows, self._p, self._shift = streams, rows, p, shift
         self.gain = max(shift, 1 - shift)
         self.basis = Basis(len(streams), p)
-        self.cos = self.sin = np.empty((len(streams), 0))
-        self._hidden = np.tile([[rows], [p - rows]], len(streams))  # dimensions inside, and outside
+        self.mirrors = np.empty((len(streams), 0), dtype=complex)
+        self._hidden = [(rows, p - rows)] * len(streams)  # the dimensions not yet revealed: inside, outside
 
     def fit(self, x: Array, noise: float) -> Array:
         """The first query: (Π − shift)x + G⁺ε, for ε of standard deviation `noise`."""
@@ -51,11 +52,11 @@ class Projector:
         if not noise:
             return self.query(x, live)
         fitted = fitted_noise(self._streams, self._rows, self._p, noise)
-        for vector in (fitted, 0):  # it lies inside, so it needs no partner
+        for vector in (fitted, 0):  # it lies inside, so its partner is 0
             self.basis.next_vector()[:] = vector
             self.basis.extend()
-        self._add_pair(np.ones(len(x)))
-        self._hidden[0] -= 1
+        self.mirrors = np.ones((len(x), 1), dtype=complex)
+        self._hidden = [(inside - 1, outside) for inside, outside in self._hidden]
         return self.query(x + fitted, live) + self._shift * fitted
 
     def query(self, x: Array, live: Mask) -> Array:
@@ -63,47 +64,44 @@ class Projector:
         basis = self.basis
         basis.next_vector()[:] = x
         coordinates = basis.extend()
-        new = coordinates[:, -1] > 0
-        partners = basis.next_vector()
-        shares = self._draw(partners, live)
-        if new.any():
-            paired = new & self._hidden.all(axis=0)
-            partners[~paired] = 0
+        new = (coordinates[:, -1] > 0).tolist()
+        mirrors = self._draw(basis.next_vector(), live.tolist(), new)
+        if any(new):
             basis.extend()
-            self._add_pair(shares)
-            np.subtract(self._hidden, 1, out=self._hidden, where=paired)
-            coordinates = np.concatenate([coordinates, np.zeros((len(x), 1))], axis=1)
+            self.mirrors = np.concatenate([self.mirrors, np.array(mirrors)[:, None]], axis=1)
         else:
             basis.retract()
-            coordinates = coordinates[:, :-1]
-        inside = self.cos * coordinates[:, 0::2] + self.sin * coordinates[:, 1::2]
-        answer = -self._shift * coordinates
-        answer[:, 0::2] += self.cos * inside
-        answer[:, 1::2] += self.sin * inside
-        return basis.vector(answer)
+        # x has nothing on the new partner, nor on a direction that was retracted.
+        pairs = np.zeros_like(self.mirrors)
+        pairs.view(float)[:, : coordinates.shape[1]] = coordinates[:, : basis.size]
+        answer = 0.5 * self.mirrors * pairs.conj() + (0.5 - self._shift) * pairs
+        return basis.vector(answer.view(float))
 
     def select(self, trials: Indices) -> Self:
         """A copy of some trials' Π, which goes on with their streams."""
         part = copy.copy(self)
-        part._streams, part.basis = [self._streams[trial] for trial in trials], self.basis.select(trials)
-        part.cos, part.sin, part._hidden = self.cos[trials], self.sin[trials], self._hidden[:, trials]
+        part._streams = [self._streams[trial] for trial in trials]
+        part._hidden = [self._hidden[trial] for trial in trials]
+        part.basis, part.mirrors = self.basis.select(trials), self.mirrors[trials]
         return part
 
-    def _draw(self, partners: Array, live: Mask) -> Array:
-        """Fill in Gaussian partners, and return the share of a new direction that lies inside."""
-        shares = []
-        trials = zip(self._streams, partners, live.tolist(), *(self._hidden / 2).tolist(), strict=True)
-        for rng, partner, is_live, inside, outside in trials:
-            if is_live and inside and outside:
+    def _draw(self, partners: Array, live: list[bool], new: list[bool]) -> list[complex]:
+        """Fill in a Gaussian partner for each `new` direction, and return each pair's mirror."""
+        mirrors = []
+        for trial, (rng, partner) in enumerate(zip(self._streams, partners, strict=True)):
+            inside, outside = self._hidden[trial]
+            by_chance = live[trial] and inside and outside  # once one side is revealed, the rest is known
+            if by_chance:
                 rng.standard_normal(out=partner)
-                shares.append(rng.beta(inside, outside))
-            else:  # once one side is all revealed, nothing is left to chance
-                shares.append(1.0 if inside else 0.0)
-        return np.array(shares)
-
-    def _add_pair(self, shares: Array) -> None:
-        self.cos = np.concatenate([self.cos, np.sqrt(shares)[:, None]], axis=1)
-        self.sin = np.concatenate([self.sin, np.sqrt(1 - shares)[:, None]], axis=1)
+                share = rng.beta(inside / 2, outside / 2)  # of the direction that lies inside: cos²θ
+            else:
+                share = 1.0 if inside else 0.0
+            if by_chance and new[trial]:
+                self._hidden[trial] = (inside - 1, outside - 1)
+            else:
+                partner.fill(0)
+            mirrors.append(complex(2 * share - 1, 2 * math.sqrt(share * (1 - share))))
+        return mirrors
 
 
 class Smoother:
