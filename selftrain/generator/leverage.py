@@ -11,6 +11,8 @@ The covariance decides the rest:
 This uses Σ, so it is a device for simulation, and no rule for users' data.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from selftrain.configs import Config
@@ -23,8 +25,8 @@ class ExpectedTraces:
 
     def __init__(self, config: Config, count: int) -> None:
         self._n, self._rounds = config.n, config.T + 1
-        self._kappa, self._first = _kept_shares(config, 0, count)
-        _, self._later = _kept_shares(config, min(config.T, 1), count)
+        self._kappa, self._first = _kappa(config, 0), _kept_shares(config, 0, count)
+        self._later = _kept_shares(config, min(config.T, 1), count)
         self.wide = config.stage(0).rank(config.p) >= config.n
 
     def leverages(self, diagonal: Array | None = None) -> Array:
@@ -65,9 +67,12 @@ class ExpectedIGCV:
         return float(np.mean((self._y - self._X @ coef + self._leverages[t] * self._g) ** 2))
 
 
-def _kept_shares(config: Config, t: int, count: int) -> tuple[float, Array]:
-    """Round t's κ, and q = s/(s + κ) for its first `count` eigenvalues s. Where s is 0, so is q."""
-    stage = config.stage(t)
-    kappa = Eigenspaces.of(config, t).kappa(stage.rows, stage.ridge)
-    values = leading_eigenvalues(stage.covariance, count)
-    return kappa, np.divide(values, values + kappa, out=np.zeros(count), where=values > 0)
+@lru_cache(maxsize=2)  # a run's two stages; each dense trial, and each block of others, asks again
+def _kappa(config: Config, t: int) -> float:
+    return Eigenspaces.of(config, t).kappa(config.stage(t).rows, config.stage(t).ridge)
+
+
+def _kept_shares(config: Config, t: int, count: int) -> Array:
+    """q = s/(s + κ) for round t's first `count` eigenvalues s. Where s is 0, so is q."""
+    values = leading_eigenvalues(config.stage(t).covariance, count)
+    return np.divide(values, values + _kappa(config, t), out=np.zeros(count), where=values > 0)

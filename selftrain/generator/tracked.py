@@ -6,6 +6,7 @@ and, if the round has any, the label noise. All other columns G enter through T 
 Trials lie on the last axis of every array, so each step of the small solves is one vector operation.
 """
 
+from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -66,17 +67,23 @@ class _Scales(NamedTuple):
     weight: Array  # √(s₀/s)
 
 
+@lru_cache(maxsize=1)  # a power-law signal costs O(p), which is far more than a block of trials
+def _signal_and_scales(config: Config) -> tuple[Array, list[_Scales]]:
+    first, signal = tracked_directions(config)
+    by_stage = []
+    for stage in config.stages:
+        s = leading_eigenvalues(stage.covariance, len(signal))
+        scales = (np.append(1 / s, 1), signal / np.sqrt(s), 1 / np.sqrt(s * first), np.sqrt(first / s))
+        by_stage.append(_Scales(stage.noise, *(scale[:, None] for scale in scales)))
+    return signal, by_stage
+
+
 class Models:
     """A batch of trials' models, which start at the truth, and the record of their rounds."""
 
     def __init__(self, config: Config, trials: int) -> None:
-        first, signal = tracked_directions(config)
+        signal, self._stages = _signal_and_scales(config)
         self._k, self._support = len(signal), np.flatnonzero(signal)
-        self._stages = []
-        for stage in config.stages:
-            s = leading_eigenvalues(stage.covariance, self._k)
-            scales = (np.append(1 / s, 1), signal / np.sqrt(s), 1 / np.sqrt(s * first), np.sqrt(first / s))
-            self._stages.append(_Scales(stage.noise, *(scale[:, None] for scale in scales)))
         self.error = np.zeros((self._k, trials))  # √s₀ (β̂ − β), which a spike of 10¹² leaves precise
         self.bulk = np.zeros(trials)
         self.block: Block = {

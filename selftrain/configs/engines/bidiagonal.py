@@ -42,7 +42,7 @@ def batch_size(config: "Config") -> int:
 def _cost(config: "Config") -> Cost:
     columns = config.tracked + 2
     small_solve = 1.1 * spiked.ENGINE.cost(config).seconds + 4e-5 * columns / batch_size(config)
-    per_row = 2.5e-8 + 1.4e-8 * columns + 1e-10 * columns**2
+    per_row = 2.5e-8 + 1.4e-8 * columns + 3e-11 * columns**2
     first = config.n * per_row if config.ridge or config.igcv else 0
     later = config.n_fresh * per_row if config.stage(1).ridge else 0
     scoring = config.n * (1e-8 + 2e-10 * columns) if config.igcv else 0

@@ -39,12 +39,12 @@ def _limit(config: "Config") -> str | None:
 
 def batch_size(config: "Config") -> int:
     """How many trials are sampled at once. It does not change their numbers."""
-    measures = (config.T + 1) * config.signal_length
-    return max(1, min(LARGEST_BATCH, int(BATCH_FLOATS / (_floats(config) + measures))))
+    floats = _basis_floats(config) + WORKING_VECTORS * config.p + (config.T + 1) * config.signal_length
+    return max(1, min(LARGEST_BATCH, int(BATCH_FLOATS / floats)))
 
 
-def _floats(config: "Config") -> float:
-    """What one trial holds: its bases' vectors and weights, with round 0's kept if there is iGCV."""
+def _basis_floats(config: "Config") -> float:
+    """The vectors and weights of one trial's bases. iGCV keeps round 0's beside each later round's."""
     p, floats = config.p, []
     for t, stage in enumerate(config.stages):
         kept, size = config.igcv and t == 0, 2 * _queries(stage, p)
@@ -52,7 +52,7 @@ def _floats(config: "Config") -> float:
             size += min(config.T, p)
         bases = 2 if stage.ridge or kept else 1
         floats.append(bases * size * (p + size))
-    return WORKING_VECTORS * p + (sum(floats) if config.igcv else max(floats))
+    return sum(floats) if config.igcv else max(floats)
 
 
 def _cost(config: "Config") -> Cost:
@@ -60,27 +60,27 @@ def _cost(config: "Config") -> Cost:
 
     def step(size: float) -> float:
         """Adding a direction and its partner to bases of that size."""
-        return 2.6e-6 + 5.5e-5 / batch + 8e-9 * p + 3e-10 * size * (p + 3 * size)
+        return 2.2e-6 + 5.5e-5 / batch + 8e-9 * p + 2.7e-10 * size * (p + 9 * size)
 
     seconds = []
     for t, stage in enumerate(config.stages):
         queries = _queries(stage, p)
         steps = 2 * queries if stage.ridge or (config.igcv and t == 0) else queries
-        seconds.append(1e-5 + 4e-9 * p + steps * step(min(queries, p)))
+        drawing = 1e-5 + 1e-8 * p if queries or stage.noise else 0
+        seconds.append(drawing + 2e-9 * p + 5e-7 + steps * step(min(queries, p)))
     mean = (seconds[0] + config.T * seconds[-1]) / (config.T + 1)
     if config.igcv:
         mean += step(min(2 * _queries(config.stage(0), p) + config.T / 2, p))
-    return Cost(mean, 20 * _floats(config))  # a basis that grows is held 2.5 times over
+    return Cost(mean, 8 * (2 * _basis_floats(config) + WORKING_VECTORS * p))  # a growing basis is copied
 
 
 def _queries(stage: Stage, p: int) -> float:
-    """About how many a round takes. The series converges slowly where the spectrum is steep."""
-    if stage.rows > stage.rank(p) and not stage.ridge:
+    """About how many a round takes: more on a steep spectrum, and fewer when the fit keeps most of it."""
+    left_out = 1 - stage.rows / stage.rank(p)
+    if left_out < 0 and not stage.ridge:
         return 0
-    if stage.spikes is not None:
-        return 1 + 6 * math.pow(len(stage.spikes), 0.25) + 14 * _slope(stage, p)
-    queries = 6 + 14 * _slope(stage, p)
-    return 0.8 * queries if stage.ridge else queries
+    flat = 6 if stage.spikes is None else 1 + 6 * math.pow(len(stage.spikes), 0.25)
+    return (flat + 14 * _slope(stage, p)) * (0.75 if stage.ridge else math.pow(2 * left_out, 0.35))
 
 
 def _slope(stage: Stage, p: int) -> float:
