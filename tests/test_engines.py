@@ -101,7 +101,7 @@ def test_the_two_leverages_share_their_dense_trials_and_over_a_unit_bulk_round_0
         ({"covariance": power_law(), **IGCV}, "matrix_free"),
         ({"covariance_fresh": power_law()}, "matrix_free"),
         ({"covariance_fresh": power_law(), **IGCV}, "dense"),
-        ({"rho": 0.5, **IGCV}, "dense"),
+        ({"rho": 0.5, **IGCV}, "matrix_free"),
         ({"igcv": True}, "dense"),
         ({"n": 10, "covariance": power_law()}, "dense"),
     ],

@@ -47,6 +47,7 @@ LAWS = [
     ("matrix_free", {"n": 4, "p": 8, **DECAYING, **IGCV}),
     ("matrix_free", {"n": 4, "p": 8, "ridge": 0.1, "ridge_fresh": 0, "n_fresh": 5, **DECAYING, **IGCV}),
     ("matrix_free", {"n": 9, "p": 5, "n_fresh": 3, **DECAYING, **IGCV}),
+    ("matrix_free", {"n": 9, "p": 5, "n_fresh": 3, **IGCV}),
     ("matrix_free", {"n": 6, "p": 4, "ridge": 0.2, "covariance": spectrum(3, 0, 1, 0.5), **IGCV}),
     (
         "matrix_free",

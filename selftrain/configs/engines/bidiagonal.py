@@ -3,7 +3,14 @@
 from typing import TYPE_CHECKING
 
 from selftrain.configs.engines import spiked
-from selftrain.configs.engines.declaration import BLOCK_FLOATS, BLOCK_SECONDS, Cost, Engine, whole_batches
+from selftrain.configs.engines.declaration import (
+    BLOCK_FLOATS,
+    BLOCK_SECONDS,
+    Cost,
+    Engine,
+    refuse_exact_igcv,
+    whole_batches,
+)
 from selftrain.configs.support import Support
 
 if TYPE_CHECKING:
@@ -15,16 +22,19 @@ FEATURES = {*spiked.FEATURES, "ridge", "ridge_fresh", "igcv", "leverage=expected
 LEAST_TALL_RIDGE = 1e-6
 BATCH_FLOATS = 2**18  # in a batch's explicit columns: enough to pay for each call, and a few MB in all
 
+# Seconds for one row of a design: its entries of B, and each explicit column's draw and solve.
+BIDIAGONAL, COLUMN, COLUMN_PAIR = 2.5e-8, 1.4e-8, 3e-11
+SCORED, SCORED_COLUMN = 1e-8, 2e-10  # the same, to score a round by iGCV
+BATCH_COLUMN = 4e-5  # seconds for the calls that a batch shares in a round, by column
+
 
 def _limit(config: "Config") -> str | None:
-    if config.igcv and config.leverage != "expected":
-        return 'exact iGCV needs the matrices themselves, which "leverage": "expected" does without'
     k = config.tracked
     if config.p < k + 2 or any(stage.rows < k + 2 for stage in config.stages):
         return f"it needs p, and each round's rows, to be at least {k + 2}"
     if any(stage.rows >= config.p - k and stage.ridge < LEAST_TALL_RIDGE for stage in config.stages):
         return f"it needs p at least {k + 1} above the rows, or a ridge of at least {LEAST_TALL_RIDGE:g}"
-    return None
+    return refuse_exact_igcv(config)
 
 
 def _explicit_rows(config: "Config") -> int:
@@ -41,13 +51,14 @@ def batch_size(config: "Config") -> int:
 
 def _cost(config: "Config") -> Cost:
     columns = config.tracked + 2
-    small_solve = 1.1 * spiked.ENGINE.cost(config).seconds + 4e-5 * columns / batch_size(config)
-    per_row = 2.5e-8 + 1.4e-8 * columns + 3e-11 * columns**2
+    small_solve = spiked.ENGINE.cost(config).seconds + BATCH_COLUMN * columns / batch_size(config)
+    per_row = BIDIAGONAL + COLUMN * columns + COLUMN_PAIR * columns**2
     first = config.n * per_row if config.ridge or config.igcv else 0
     later = config.n_fresh * per_row if config.stage(1).ridge else 0
-    scoring = config.n * (1e-8 + 2e-10 * columns) if config.igcv else 0
+    scoring = config.n * (SCORED + SCORED_COLUMN * columns) if config.igcv else 0
     seconds = small_solve + scoring + (first + config.T * later) / (config.T + 1)
-    return Cost(seconds, 8 * _explicit_rows(config) * (5 * columns + 25) + 64 * columns**2)
+    vectors = 5 * columns + 25  # of round 0's design and a later one, with their factors and solves
+    return Cost(seconds, 8 * vectors * _explicit_rows(config) + spiked.ENGINE.cost(config).memory)
 
 
 def _block_size(config: "Config", cost: Cost) -> float:

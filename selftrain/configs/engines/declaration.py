@@ -33,6 +33,13 @@ def whole_batches(trials: float, batch: int) -> int:
     return batch * max(1, round(trials / batch))
 
 
+def refuse_exact_igcv(config: "Config") -> str | None:
+    """A limit of each engine that has iGCV but forms no matrix."""
+    if config.igcv and config.leverage == "exact":
+        return 'exact iGCV needs the matrices themselves, which "leverage": "expected" does without'
+    return None
+
+
 @dataclass(frozen=True)
 class Engine:
     name: str  # also that of its sampler, in selftrain.generator.engines

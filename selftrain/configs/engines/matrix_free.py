@@ -1,9 +1,15 @@
 """Fresh Gaussian designs with any spectrum and ridge, at O(p) a round."""
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from selftrain.configs.engines.declaration import Cost, Engine, usual_block_size, whole_batches
+from selftrain.configs.engines.declaration import (
+    Cost,
+    Engine,
+    refuse_exact_igcv,
+    usual_block_size,
+    whole_batches,
+)
 from selftrain.configs.fields import PowerLaw, Spectrum
 from selftrain.configs.stage import Stage
 from selftrain.configs.support import ANY_COVARIANCE, ANY_COVARIANCE_FRESH, ZERO_EIGENVALUES, Support
@@ -28,54 +34,77 @@ FEATURES = {
 LARGEST_BATCH, BATCH_FLOATS = 96, 2**21
 WORKING_VECTORS = 16  # of length p, beside the bases
 
+# Seconds for one step, which adds a direction and its partner to a basis.
+BATCH_STEP, TRIAL_STEP = 5.5e-5, 2.9e-6  # the calls that a batch shares, and those of each trial
+DRAWN, READ = 8e-9, 2.7e-10  # a coordinate of the partner, and one of each stored pair
+WEIGHT_READS = 9  # how many such reads an entry of the basis's small matrix is worth
+STREAM, ROUND_PASS = 1e-5, 2e-9  # seconds to start a round's stream, and to score a coordinate
+
 
 def _limit(config: "Config") -> str | None:
-    if config.igcv and config.leverage != "expected":
-        return 'exact iGCV needs the matrices themselves, which "leverage": "expected" does without'
-    if config.igcv and config.spikes is not None:
+    keeps_all = config.p < config.n and not config.ridge  # then P₀ = I, and both kinds of trace are the same
+    if config.leverage == "expected" and config.spikes is not None and not keeps_all:
         return "over a unit bulk the expected leverage keeps round 0's own traces, which it cannot sample"
-    return None
+    return refuse_exact_igcv(config)
+
+
+class _Round(NamedTuple):
+    """The work of one trial in a round."""
+
+    queries: float
+    bases: int  # a ridge round has two, and so has one that iGCV keeps; a query takes a step in each
+    size: float  # of each basis, at its largest
+
+
+def _rounds(config: "Config") -> list[_Round]:
+    """Round 0 and, if there is one, a later round."""
+    rounds = []
+    for t, stage in enumerate(config.stages):
+        queries = _queries(stage, config.p)
+        if config.igcv and t == 0:
+            rounds.append(_Round(queries, 2, 2 * queries + min(config.T, config.p)))
+        else:
+            rounds.append(_Round(queries, 2 if stage.ridge else 1, 2 * queries))
+    return rounds
+
+
+def _basis_floats(config: "Config", rounds: list[_Round]) -> float:
+    """The vectors and weights of one trial's bases. iGCV keeps round 0's beside each later round's."""
+    floats = [bases * size * (config.p + size) for _, bases, size in rounds]
+    return sum(floats) if config.igcv else max(floats)
+
+
+def _batch_size(config: "Config", basis_floats: float) -> int:
+    floats = basis_floats + WORKING_VECTORS * config.p + (config.T + 1) * config.signal_length
+    return max(1, min(LARGEST_BATCH, int(BATCH_FLOATS / floats)))
 
 
 def batch_size(config: "Config") -> int:
     """How many trials are sampled at once. It does not change their numbers."""
-    floats = _basis_floats(config) + WORKING_VECTORS * config.p + (config.T + 1) * config.signal_length
-    return max(1, min(LARGEST_BATCH, int(BATCH_FLOATS / floats)))
-
-
-def _basis_floats(config: "Config") -> float:
-    """The vectors and weights of one trial's bases. iGCV keeps round 0's beside each later round's."""
-    p, floats = config.p, []
-    for t, stage in enumerate(config.stages):
-        kept, size = config.igcv and t == 0, 2 * _queries(stage, p)
-        if kept:
-            size += min(config.T, p)
-        bases = 2 if stage.ridge or kept else 1
-        floats.append(bases * size * (p + size))
-    return sum(floats) if config.igcv else max(floats)
+    return _batch_size(config, _basis_floats(config, _rounds(config)))
 
 
 def _cost(config: "Config") -> Cost:
-    p, batch = config.p, batch_size(config)
+    p, rounds = config.p, _rounds(config)
+    floats = _basis_floats(config, rounds)
+    calls = TRIAL_STEP + BATCH_STEP / _batch_size(config, floats)
 
-    def step(size: float) -> float:
-        """Adding a direction and its partner to bases of that size."""
-        return 2.2e-6 + 5.5e-5 / batch + 8e-9 * p + 2.7e-10 * size * (p + 9 * size)
+    def step(pairs: float) -> float:
+        pairs = min(pairs, p)
+        return calls + DRAWN * p + READ * pairs * (p + WEIGHT_READS * pairs)
 
     seconds = []
-    for t, stage in enumerate(config.stages):
-        queries = _queries(stage, p)
-        steps = 2 * queries if stage.ridge or (config.igcv and t == 0) else queries
-        drawing = 1e-5 + 1e-8 * p if queries or stage.noise else 0
-        seconds.append(drawing + 2e-9 * p + 5e-7 + steps * step(min(queries, p)))
+    for stage, (queries, bases, _) in zip(config.stages, rounds, strict=True):
+        start = STREAM + DRAWN * p if queries or stage.noise else 0
+        seconds.append(start + ROUND_PASS * p + bases * queries * step(queries))
     mean = (seconds[0] + config.T * seconds[-1]) / (config.T + 1)
     if config.igcv:
-        mean += step(min(2 * _queries(config.stage(0), p) + config.T / 2, p))
-    return Cost(mean, 8 * (2 * _basis_floats(config) + WORKING_VECTORS * p))  # a growing basis is copied
+        mean += step(rounds[0].size - min(config.T, p) / 2)
+    return Cost(mean, 8 * (2 * floats + WORKING_VECTORS * p))  # a basis that grows is copied
 
 
 def _queries(stage: Stage, p: int) -> float:
-    """About how many a round takes: more on a steep spectrum, and fewer when the fit keeps most of it."""
+    """A fit to counted queries: more on a steep spectrum, and fewer with ridge or when little is left out."""
     left_out = 1 - stage.rows / stage.rank(p)
     if left_out < 0 and not stage.ridge:
         return 0

@@ -32,6 +32,7 @@ def _limit(config: "Config") -> str | None:
 
 
 def _cost(config: "Config") -> Cost:
+    """It sizes the blocks, and so fixes the random streams: a change to it changes the numbers."""
     m = config.tracked + 1
     return Cost(3e-8 * m + 5e-9 * m**2 + 2e-9 * m**3, 64 * m**2)
 

@@ -18,7 +18,7 @@ from selftrain.generator.tracked import Models, Step, Wishart
 
 
 def sample(config: Config, trials: range) -> Block:
-    """A batch's trials share one stream, so they depend on where the block starts and ends."""
+    """A batch's trials share one stream, so they depend on where the batch starts and ends."""
     traces = ExpectedTraces(config, config.tracked + 1) if config.igcv else None
     return in_batches(partial(_sample_batch, config, traces), trials, batch_size(config))
 

@@ -123,10 +123,8 @@ def sample(config: Config, trials: range) -> Block:
 def _sample_batch(
     config: Config, students: list[Student], traces: ExpectedTraces | None, trials: range
 ) -> Block:
-    scale, support = (
-        np.sqrt(leading_eigenvalues(config.covariance, config.p)),
-        np.flatnonzero(signal_of(config)),
-    )
+    scale = np.sqrt(leading_eigenvalues(config.covariance, config.p))
+    support = np.flatnonzero(signal_of(config))
     coefs = truth = np.tile(leading_signal(config, config.p), (len(trials), 1))
     risks, igcv = np.empty((2, config.T + 1, len(trials)))
     errors = np.empty((config.T + 1, len(support), len(trials)))
