@@ -12,7 +12,7 @@ from selftrain.experiments.kit.drawing import STYLE
 from selftrain.experiments.kit.group import Group, Lacking
 from selftrain.experiments.kit.parts import Claim, Experiment, Finding, Measured
 from selftrain.experiments.kit.words import series
-from selftrain.experiments.questions import QUESTIONS
+from selftrain.experiments.questions import QUESTIONS, load
 from selftrain.progress import progress
 from selftrain.tables.schema import CheckRow
 from selftrain.tables.view import Run
@@ -43,10 +43,9 @@ class Survey(NamedTuple):
 
 def survey(runs: Sequence[Run]) -> Survey:
     found = Survey([], {}, [])
-    listed = [
-        (question, *named) for question, named_ones in QUESTIONS.items() for named in named_ones.items()
-    ]
-    for question, name, experiment in progress(listed, "Drawing conclusions"):
+    listed = [(question, name) for question, names in QUESTIONS.items() for name in names]
+    for question, name in progress(listed, "Drawing conclusions"):
+        experiment = load(name)
         found.claims.extend(judge(claim, experiment, runs) for claim in experiment.claims)
         try:
             chosen = experiment.select(_labelled(runs, experiment))

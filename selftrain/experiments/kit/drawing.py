@@ -34,6 +34,7 @@ STYLE = {
     "legend.fontsize": 8.5,
     "text.parse_math": False,
 }
+ROW_INCHES = 2.6
 MOST_POINTS = 60  # of a longer curve only every few are drawn, so that the bars stay apart
 CLEAR_RISE = 1.001  # a curve that ends below this multiple of its least is flat, and gets no star
 BESIDE = 0.15  # of a round: the offset that keeps two series' bars apart
@@ -45,6 +46,12 @@ def panels(figure: Figure, count: int, title: str = "", **options: Any) -> list[
     if title:
         figure.suptitle(title)
     return list(figure.subplots(1, count, squeeze=False, **options)[0])
+
+
+def rows_of_panels(figure: Figure, count: int, per_row: int) -> list[Axes]:
+    rows = (count - 1) // per_row + 1
+    figure.set_size_inches(8, 0.6 + ROW_INCHES * rows)
+    return [figure.add_subplot(rows, min(count, per_row), place + 1) for place in range(count)]
 
 
 def colour(i: int) -> str:
@@ -59,8 +66,11 @@ def line(ax: Axes, i: int, x: ArrayLike, y: ArrayLike, **style: Any) -> None:
 def points(ax: Axes, i: int, x: ArrayLike, y: ArrayLike, half: ArrayLike, label: str | None = None) -> None:
     """Series number i, by simulation."""
     x, y, half = (np.array(values, dtype=float)[:: np.size(x) // MOST_POINTS + 1] for values in (x, y, half))
-    marker = MARKERS[i % len(MARKERS)]
-    ax.errorbar(x, y, half, fmt=marker, markersize=3.2, elinewidth=0.9, color=colour(i), label=label)
+    ax.errorbar(x, y, half, label=label, **point_style(i))
+
+
+def point_style(i: int) -> dict[str, Any]:
+    return {"fmt": MARKERS[i % len(MARKERS)], "markersize": 3.2, "elinewidth": 0.9, "color": colour(i)}
 
 
 def estimates(ax: Axes, i: int, x: ArrayLike, values: Sequence[Estimate], label: str | None = None) -> None:

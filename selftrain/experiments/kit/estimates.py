@@ -11,6 +11,7 @@ from selftrain.tables.columns import Floats
 from selftrain.tables.schema import Igcv, Scores
 from selftrain.tables.view import Run
 
+STILL = 1e-7  # of the risk; an ill-conditioned fit is right to about this
 MOST_DIGITS = 6  # significant ones, however narrow the interval
 PLAIN_EXPONENTS = range(-3, 7)  # outside these, an estimate is written with an exponent
 
@@ -61,6 +62,12 @@ def best(run: Run) -> str:
     chosen = run.selection
     mark = "≥" if chosen.at_horizon and run.config.T else "" if chosen.resolved else "≈"
     return f"{mark}{chosen.t_star_true}"
+
+
+def is_still(run: Run, start: int) -> bool:
+    """Whether the risk moves by no more than rounding error from round `start` on."""
+    later = run.curve.sim_risk[start:]
+    return bool(np.ptp(later) <= STILL * later.max())
 
 
 def course(run: Run) -> str:

@@ -66,6 +66,16 @@ class Group(list[Run]):
         runs = self.plain().only(fits, "not one spike that carries the signal")
         return runs.only(lambda run: run.config.rho > 1, "p ≤ n").with_theory()
 
+    def power_laws(self) -> "Group":
+        return self.only(lambda run: isinstance(run.config.covariance, PowerLaw), "not a power-law spectrum")
+
+    def with_igcv(self) -> "Group":
+        return (
+            self.with_theory()
+            .only(lambda run: run.igcv, "no iGCV")
+            .only(lambda run: run.config.T, "no later round")
+        )
+
     def large(self) -> "Group":
         def is_large(run: Run) -> bool:
             return run.config.n * (1 - 1 / run.config.rho) >= LARGE
@@ -101,15 +111,18 @@ class Group(list[Run]):
 
     def setting(self, *but: str) -> str:
         """What all these runs share, such as "s = 25, n = 500", leaving out some fields."""
+        return ", ".join(self.terms(*but))
+
+    def terms(self, *but: str) -> list[str]:
         each = [terms(run.config) for run in self]
         shared = (term for name, term in each[0].items() if name not in _fields(but))
-        return ", ".join(term for term in shared if all(term in other.values() for other in each))
+        return [term for term in shared if all(term in other.values() for other in each)]
 
-    def names(self) -> list[str]:
-        """What sets each run apart from the others."""
-        each = [terms(run.config).values() for run in self]
+    def names(self, *but: str) -> list[str]:
+        """What sets each run apart from the others, leaving out some fields."""
+        each = [Group([run]).terms(*but) for run in self]
         shared = set(each[0]).intersection(*each)
-        return [", ".join(term for term in own if term not in shared) or self.setting() for own in each]
+        return [", ".join(term for term in own if term not in shared) or self.setting(*but) for own in each]
 
 
 def _fields(names: tuple[str, ...]) -> tuple[str, ...]:

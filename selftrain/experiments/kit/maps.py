@@ -9,14 +9,13 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
-from selftrain.experiments.kit.drawing import short
+from selftrain.experiments.kit.drawing import ROW_INCHES, short
 from selftrain.experiments.kit.group import Group, rho, sigma, spike
 from selftrain.experiments.kit.words import shown
 from selftrain.tables.view import Run
 
 MOST_TICKS = 14
 BLANK = "0.88"  # the grey of a cell with no value
-ROW_INCHES = 2.7
 
 
 class Axis(NamedTuple):
@@ -41,6 +40,11 @@ def grid(runs: Group) -> Group:
     """One run for each s, ρ and σ, all alike in the rest."""
     alike = runs.one_spike().alike("covariance", "rho", "sigma")
     return alike.along(lambda run: (sigma(run), spike(run), rho(run)), most=None)
+
+
+def over_the_bulk(runs: Group) -> Group:
+    """A "spike" of 1 or less gives no minimum to map."""
+    return runs.only(lambda run: spike(run) > 1, "s ≤ 1")
 
 
 def draw_atlas(runs: Group, figure: Figure, layers: Sequence[Layer]) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from itertools import groupby
 
 from selftrain.configs import Config
 from selftrain.configs.fields import Isotropic, PowerLaw, Spectrum, Spiked
@@ -21,6 +22,7 @@ SYMBOLS = {
     "covariates": "rows",
 }
 LISTED = 6  # items of a list, before an ellipsis
+STRETCHES = 2  # of equal coordinates, that a signal is described by
 ABSENT = "–"
 
 
@@ -97,12 +99,12 @@ def _term(name: str, value: object) -> str:
 
 
 def _signal(signal: tuple[float, ...]) -> str:
-    carriers = [i for i, value in enumerate(signal, 1) if value]
-    if not carriers:
-        return "0"
-    size, first, last = signal[carriers[0] - 1], carriers[0], carriers[-1]
-    if set(signal[first - 1 : last]) != {size}:
-        return shown(signal)
-    if first == last:
-        return f"{shown(size)} on direction {first}"
-    return f"{shown(size)} on directions {first}–{last}"
+    """Such as "1 on directions 1–10", or the coordinates themselves if they form many stretches."""
+    stretches, first = [], 1
+    for value, same in groupby(signal):
+        last = first + len(list(same)) - 1
+        if value:
+            where = f"direction {first}" if first == last else f"directions {first}–{last}"
+            stretches.append(f"{shown(value)} on {where}")
+        first = last + 1
+    return shown(signal) if len(stretches) > STRETCHES else " and ".join(stretches) or "0"

@@ -1,0 +1,85 @@
+"""The gain from self-training, by how fast the spectrum and the signal decay."""
+
+import math
+from itertools import pairwise
+
+from matplotlib.figure import Figure
+
+from selftrain.configs.fields import PowerLaw
+from selftrain.experiments.kit import drawing
+from selftrain.experiments.kit.estimates import risk_at, theory_gain, theory_least, theory_round
+from selftrain.experiments.kit.group import Group, alpha
+from selftrain.experiments.kit.parts import Experiment, Finding
+from selftrain.experiments.kit.words import ABSENT, count, percent, shown
+from selftrain.tables.view import Run
+
+
+def signal_decay(run: Run) -> float:
+    signal = run.config.signal
+    return signal.alpha if isinstance(signal, PowerLaw) else math.nan
+
+
+def select(runs: Group) -> Group:
+    runs = runs.plain().power_laws().only(lambda run: signal_decay(run) >= 0, "not a power-law signal")
+    return (
+        runs.with_theory()
+        .alike("covariance", "signal")
+        .along(lambda run: (alpha(run), signal_decay(run)), None)
+    )
+
+
+def _trend(lines: list[Group]) -> str:
+    """How the gain goes along every one of these lines through the grid."""
+    changes = [theory_gain(b) - theory_gain(a) for line in lines for a, b in pairwise(line)]
+    rises, falls = any(change > 0 for change in changes), any(change < 0 for change in changes)
+    if rises == falls:
+        return "has no one direction" if rises else "shows no change"
+    return "grows" if rises else "shrinks"
+
+
+def _cell(run: Run) -> str:
+    mark = "≥" if theory_round(run) == run.config.T else ""
+    return f"{percent(theory_gain(run))} at round {mark}{theory_round(run)}"
+
+
+def finding(runs: Group) -> Finding:
+    by_spectrum, by_signal = runs.by(alpha), runs.by(signal_decay)
+    with_spectrum, with_signal = _trend(list(by_signal.values())), _trend(list(by_spectrum.values()))
+    conclusion = (
+        f"The gain {with_spectrum} as the spectrum decays faster, and {with_signal} as the signal does"
+    )
+    gains = list(map(theory_gain, runs))
+    evidence = (
+        f"By theory, the best round removes from {percent(min(gains))} to {percent(max(gains))} of the risk "
+        f"({runs.setting()})."
+    )
+    wins = runs.where(lambda run: theory_least(run) < run.selection.tuned_ridge_risk)
+    notes = (
+        "A steeper spectrum also changes the first fit's risk, so a larger gain need not be a better model: "
+        f"the best round beats one tuned ridge fit in {len(wins)} of {count(len(runs), 'setting')}."
+    )
+    table = [
+        {"α": shown(exponent)}
+        | {f"βᵢ = i^−{shown(decay)}": ABSENT for decay in by_signal}
+        | {f"βᵢ = i^−{shown(signal_decay(run))}": _cell(run) for run in row}
+        for exponent, row in by_spectrum.items()
+    ]
+    return Finding(conclusion, evidence, table, notes)
+
+
+def figure(runs: Group, figure: Figure) -> None:
+    left, right = drawing.panels(figure, 2, runs.setting())
+    for i, (decay, line) in enumerate(runs.by(signal_decay).items()):
+        exponents = list(map(alpha, line))
+        drawing.line(
+            left, i, exponents, list(map(theory_gain, line)), marker=".", label=f"βᵢ = i^−{shown(decay)}"
+        )
+        drawing.line(right, i, exponents, list(map(theory_least, line)))
+        drawing.estimates(right, i, exponents, [risk_at(run, theory_round(run)) for run in line])
+    left.set(xlabel="the spectrum's decay α", ylabel="share of the risk removed", ylim=(-0.03, 1))
+    right.set(xlabel="the spectrum's decay α", ylabel="risk at the best round")
+    drawing.log_axis(right, "y")
+    figure.legend(loc="outside right center")
+
+
+EXPERIMENT = Experiment(labels=("decay",), select=select, finding=finding, figure=figure)

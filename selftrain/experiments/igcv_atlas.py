@@ -1,0 +1,80 @@
+"""Where iGCV finds the best round, and what a miss costs, over spike strength, ρ and noise."""
+
+import numpy as np
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+
+from selftrain.experiments.kit import maps
+from selftrain.experiments.kit.estimates import theory_round
+from selftrain.experiments.kit.group import Group, sigma
+from selftrain.experiments.kit.parts import Experiment, Finding
+from selftrain.experiments.kit.scoring import relative_regret
+from selftrain.experiments.kit.words import count, percent, series, shown
+from selftrain.generator.tails import LEAST_TRIALS
+
+MOST_REGRET = 30  # percent, on the colour scale
+
+
+def select(runs: Group) -> Group:
+    runs = runs.with_igcv().only(
+        lambda run: run.config.trials >= LEAST_TRIALS, f"under {LEAST_TRIALS} trials"
+    )
+    return maps.grid(runs)
+
+
+def _helped(runs: Group) -> Group:
+    """Where round 0 is best the choice is easy, and would flatter the rule."""
+    return runs.only(theory_round, "round 0 is best")
+
+
+def _summary(runs: Group) -> dict[str, str]:
+    regrets = list(map(relative_regret, runs))
+    return {
+        "settings": shown(len(runs)),
+        "picks the best round": percent(float(np.mean([run.selection.share_exact for run in runs]))),
+        "within one round": percent(float(np.mean([run.selection.share_within_1 for run in runs]))),
+        "risk added, median": percent(float(np.median(regrets))),
+        "at worst": percent(max(regrets)),
+    }
+
+
+def finding(runs: Group) -> Finding:
+    helped = _helped(runs)
+    near = float(np.mean([run.selection.share_within_1 for run in helped]))
+    how = "always" if near == 1 else "usually, but not always," if near > 0.5 else "seldom"
+    conclusion = f"The paper's stopping rule, iGCV, {how} stops near the best round"
+    evidence = (
+        f"Where self-training helps, it is within one round in {percent(near)} of trials, with no extra "
+        "labels."
+    )
+    worst = max(helped, key=relative_regret)
+    harmed = helped.where(lambda run: run.stopping["igcv"].risk > run.curve.sim_risk[0])
+    notes = (
+        f"That is the mean over {len(helped):,} of {count(len(runs), 'setting')} at {runs.setting()}, with "
+        f"at least {min(run.config.trials for run in runs):,} trials each and "
+        f"{series(runs.by(lambda run: run.config.leverage))} leverage. Its regret is largest at "
+        f"{Group([worst]).setting('signal', 'n')}, where it adds {percent(relative_regret(worst))} to the "
+        f"risk. In {len(harmed):,} of those settings, its mean risk is above that of not self-training at "
+        "all."
+    )
+    table = [{"σ": shown(noise)} | _summary(cells) for noise, cells in helped.by(sigma).items()]
+    return Finding(conclusion, evidence, [*table, {"σ": "all"} | _summary(helped)], notes)
+
+
+def figure(runs: Group, figure: Figure) -> None:
+    layers = [
+        maps.Layer(
+            "share of trials with the best round", lambda run: run.selection.share_exact, Normalize(0, 1)
+        ),
+        maps.Layer(
+            "risk added by misses, %",
+            lambda run: 100 * relative_regret(run),
+            Normalize(0, MOST_REGRET),
+            cmap="magma_r",
+        ),
+    ]
+    maps.draw_atlas(runs, figure, layers)
+    figure.suptitle(f"Stopping by iGCV: {runs.setting('sigma')}")
+
+
+EXPERIMENT = Experiment(labels=("igcv_atlas",), select=select, finding=finding, figure=figure, headline=True)
