@@ -5,9 +5,16 @@ import shutil
 import sys
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyarrow import csv
+
 from selftrain import project
 from selftrain.configs import parse_config, read_runs
 from selftrain.configs.engines import cost
+from selftrain.manifest import Manifest, sha256
+from selftrain.packager.data import CSV_FILES, default_splits
+from selftrain.packager.packing import release_tag
 from selftrain.runner import compute
 from selftrain.runner.workers import Workers
 from selftrain.tables import assemble
@@ -41,14 +48,14 @@ def affordable(run, seconds):
 
 
 def catalogue(seconds):
-    """The project's own runs with fewer trials, and a thinner atlas."""
+    """The project's own runs with fewer trials, and thinner atlases."""
+
+    def is_kept(run):
+        in_an_atlas = run.experiment in ("atlas", "igcv_atlas")
+        return not in_an_atlas or (run.spikes[0] in (1, 25, 1000) and run.rho in (2, 3) and run.sigma != 0.3)
+
     runs = read_runs(project.CONFIGS)
-    kept = [
-        i
-        for i, run in runs.items()
-        if run.experiment != "atlas" or (run.spikes[0] in (1, 25) and run.rho >= 2)
-    ]
-    return {run_id: affordable(runs[run_id], seconds) for run_id in kept}
+    return {run_id: affordable(run, seconds) for run_id, run in runs.items() if is_kept(run)}
 
 
 def tables_of(runs):
@@ -73,3 +80,25 @@ def format1(folder):
     """Unpack a small dataset that release 1 (commit f8d274b) built from the configs.json in it."""
     shutil.unpack_archive(Path(__file__).with_name("format1.zip"), folder)
     return folder
+
+
+def rehash(folder, **changes):
+    """Make a dataset's manifest match its files."""
+    manifest = Manifest.read(folder)
+    files = {name: sha256(folder / name) for name in manifest.files}
+    manifest.model_copy(update={"files": files, "release": release_tag(files)} | changes).write(folder)
+
+
+def alter(folder, name, column, start=0):
+    """Change one value by 0.1% in every copy of a table, and leave no trace in the manifest."""
+    table = pq.read_table(folder / f"data/{name}.parquet")
+    values = table[column].to_pylist()
+    values[next(i for i in range(start, len(values)) if values[i])] *= 1.001
+    table = table.set_column(table.column_names.index(column), column, pa.array(values, pa.float64()))
+    pq.write_table(table, folder / f"data/{name}.parquet")
+    if name in CSV_FILES:
+        csv.write_csv(table, folder / CSV_FILES[name])
+    if (folder / f"data/default/{name}.parquet").exists():
+        tables = {split: pq.read_table(folder / f"data/{split}.parquet") for split in CSV_FILES}
+        pq.write_table(default_splits(tables)[name], folder / f"data/default/{name}.parquet")
+    rehash(folder)

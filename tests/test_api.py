@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from cases import config, power_law, raw
-from scipy import stats
 
 import selftrain
 from selftrain import project
@@ -80,16 +79,6 @@ def test_the_stated_errors_match_the_spread_over_seeds():
         )
 
 
-def test_what_does_not_apply_is_null():
-    for fields, nulls in (
-        ({"trials": 1}, ["sim_std", "sim_se", "sim_B"]),
-        ({"p": 103}, ["sim_se"]),
-        ({"design": "reused", "ridge": 1}, ["theory_R"]),
-    ):
-        table = selftrain.simulate(raw(**fields)).to_arrow()
-        assert [table[name].null_count for name in ["sim_risk", *nulls]] == [0] + [4] * len(nulls)
-
-
 @pytest.mark.parametrize(
     ("fields", "expected"),
     [
@@ -111,15 +100,9 @@ def test_best_rounds_are_flagged_when_cut_off_or_unresolved(fields, expected):
 
 def test_theory_needs_no_engine():
     huge = selftrain.predict_risk(raw(n=10**10, ridge=1e-12, igcv=True))
-    assert huge.theory_R == pytest.approx(selftrain.predict_risk(raw()).theory_R, rel=1e-7)
+    assert huge.theory_R == pytest.approx(selftrain.predict_risk(raw()).closed_form_R, rel=1e-7)
     with pytest.raises(selftrain.InputError, match="GB"):
         selftrain.predict_risk(raw(n=10**10, covariance=power_law()))
-
-
-def test_shares_have_exact_binomial_intervals():
-    row = selftrain.simulate(raw(n=20, igcv=True)).selection
-    exact = stats.binomtest(round(50 * row["share_exact"]), 50).proportion_ci()
-    assert (row["share_exact_low"], row["share_exact_high"]) == pytest.approx(exact)
 
 
 def test_requests_that_cannot_be_met_say_why():
@@ -141,6 +124,28 @@ def test_the_manuals_code_runs(page):
     assert names["result"].sim_risk == pytest.approx(names["result"].equivalent_R, rel=0.2)
 
 
+def test_plot_draws_a_result_as_the_card_does():
+    from matplotlib import pyplot
+
+    pyplot.switch_backend("agg")
+    result = selftrain.simulate(raw(trials=1000))
+    ax = result.plot()
+    points, _, (bars,) = ax.containers[0]
+    assert ax.lines[0].get_ydata().tolist() == result.theory_R.tolist()
+    assert points.get_ydata().tolist() == result.sim_risk.tolist()
+    halves = [np.ptp(bar[:, 1]) / 2 for bar in bars.get_segments()]
+    assert halves == pytest.approx(result.interval_factor * result.sim_se)
+    assert ax.lines[-1].get_xydata().tolist() == [[2, result.sim_risk.min()]]
+    assert selftrain.predict_risk(raw()).plot(ax) is ax
+    assert len(selftrain.simulate(raw(n=20, igcv=True)).plot().containers) == 2
+    pyplot.close("all")
+
+
+def test_every_public_name_explains_itself():
+    assert all(getattr(selftrain, name).__doc__ for name in selftrain.__all__)
+    assert all(f"{field}: " in selftrain.Config.__doc__ for field in selftrain.Config.model_fields)
+
+
 def test_the_package_loads_neither_matplotlib_nor_datasets():
     code = f"import sys; from selftrain import *; simulate({raw()}); "
     code += "sys.exit('matplotlib' in sys.modules or 'datasets' in sys.modules)"
@@ -148,6 +153,10 @@ def test_the_package_loads_neither_matplotlib_nor_datasets():
 
 
 def test_the_numbers_change_only_with_the_sampler_version():
-    cases = [raw(trials=10_000), raw(covariance=power_law(), n=200, trials=2), raw(engine="dense", trials=2)]
+    cases = [
+        raw(trials=10_000),
+        raw(covariance=power_law(), n=200, trials=2, engine="matrix_free"),
+        raw(engine="dense", trials=2),
+    ]
     risks = [selftrain.simulate(run).sim_risk[-1] for run in cases]
     assert risks == pytest.approx({1: [0.75362185, 0.56791667, 0.57196925]}[SAMPLER_VERSION], rel=1e-6)

@@ -13,13 +13,13 @@ from cases import command, contents, raw
 def test_every_call_form_loads_what_was_built(reduced):
     from datasets import load_dataset
 
-    built = {path.stem: pq.read_table(path) for path in (reduced / "data").iterdir()}
+    built = {path.stem: pq.read_table(path) for path in (reduced / "data").glob("*.parquet")}
     splits = load_dataset(str(reduced))
     assert list(splits) == ["trajectories", "igcv", "selection"]
     for name, split in splits.items():
         assert split.data.table.select(built[name].column_names).equals(built[name])
     assert load_dataset(str(reduced), split="igcv")["igcv"] == built["igcv"]["igcv"].to_pylist()
-    assert len(built) == 7
+    assert len(built) == 8
     for name, table in built.items():
         assert load_dataset(str(reduced), name)["train"].to_list() == table.to_pylist()
     first = next(iter(load_dataset(str(reduced), split="selection", streaming=True)))

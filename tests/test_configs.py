@@ -113,7 +113,7 @@ def test_a_file_as_windows_saves_it_reads_as_a_clean_one(tmp_path):
 
 
 def test_numpy_values_are_accepted():
-    assert config(n=np.int64(100), signal=np.ones(1), sigma=np.float32(1)) == config()
+    assert config(n=np.int64(100), signal=np.ones(1), sigma=np.float32(1), igcv=np.False_) == config()
 
 
 def test_a_sweep_keeps_its_ids_and_seeds_as_it_grows(tmp_path):

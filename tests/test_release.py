@@ -1,14 +1,18 @@
 """From the command line to the stand-in Hub and back, and the card that goes with it."""
 
+import os
 import re
 import runpy
+import subprocess
 
 import pyarrow.parquet as pq
 import pytest
-from cases import contents, raw
+from cases import command, contents, raw
 from matplotlib import pyplot
 
 from selftrain import project
+from selftrain.configs import read_runs
+from selftrain.manifest import digest
 from selftrain.tables.layouts import LAYOUTS
 from tests.standin import READ_TOKEN, WRITE_TOKEN
 
@@ -63,16 +67,38 @@ def test_write_access_is_checked_before_any_computing(hub, cli, tmp_path, monkey
     assert list(tmp_path.iterdir()) == []
 
 
-def test_the_card_shows_every_figure_and_column(reduced):
-    card = (reduced / "README.md").read_text("utf-8")
-    figures = {path.name for path in (project.ROOT / "plots").iterdir()}
-    assert (
-        set(re.findall(r"\]\(plots/(.*)\)", card))
-        == {path.name for path in (reduced / "plots").iterdir()}
-        == figures
-    )
+def test_the_pages_show_every_figure_and_column(reduced):
+    card, report = ((reduced / name).read_text("utf-8") for name in ("README.md", "REPORT.md"))
+    figures = {path.name for path in (reduced / "plots").iterdir()}
+    assert set(re.findall(r"\]\(plots/(.*)\)", report)) == figures
+    assert figures == {path.name for path in (project.ROOT / "plots").iterdir()}
     assert all(f"| `{column.name}` |" in card for layout in LAYOUTS.values() for column in layout.columns)
-    assert not re.search(r"\b(nan|None|inf)\b", card)
+    assert "](REPORT.md)" in card
+    assert not re.search(r"\b(nan|None|inf)\b", card + report)
+
+
+def test_the_pages_do_not_rest_on_docstrings_or_assertions(build, tmp_path):
+    build({"a": raw(experiment="u_shape", n=500, trials=1000)})
+    python, *rest = command("--configs", "runs.json", "--out", "stripped", "--no-cache")
+    subprocess.run([python, "-OO", *rest], check=True, env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"})
+    assert contents(tmp_path / "stripped") == contents(tmp_path / "out")
+
+
+def test_the_committed_card_can_be_read_in_a_minute():
+    card = (project.ROOT / "dataset_card/README.md").read_text("utf-8").split("\n---\n", 1)[1]
+    first_screen = card.split("\n## ")[0]
+    assert len(re.sub(r"<details>.*?</details>", "", card, flags=re.DOTALL).split()) <= 1500
+    assert 5 <= first_screen.count("\n- **") <= 7
+
+
+def test_the_catalogue_keeps_every_run_of_release_1():
+    """The digest is of release 1's ids and settings, without the fields that say how a run is measured."""
+    fields = {"n", "p", "covariance", "signal", "T", "sigma", "n_fresh", "pseudo_label_sigma", "ridge"}
+    fields |= {"design", "covariates", "igcv", "experiment"}
+    runs = list(read_runs(project.CONFIGS).items())[:1138]
+    settings = {run_id: run.model_dump(mode="json", include=fields) for run_id, run in runs}
+    assert digest(settings)[:16] == "af57809357264b06"
+    assert all(run.ridge_fresh is run.covariance_fresh is None and run.keep_share == 1 for _, run in runs)
 
 
 def test_the_committed_card_and_plots_are_not_stale():

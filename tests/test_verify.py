@@ -6,16 +6,10 @@ import platform
 import shutil
 import subprocess
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
-from cases import command, power_law, raw, spiked, write
-from pyarrow import csv
+from cases import alter, command, power_law, raw, rehash, spiked, write
 
 from selftrain.cli import main
-from selftrain.manifest import Manifest, sha256
-from selftrain.packager.data import CSV_FILES
-from selftrain.packager.packing import release_tag
 
 RUNS = {
     "spikes": raw(covariance=spiked(25, 5), signal=[1, 1], trials=200),
@@ -44,12 +38,6 @@ def out(original, tmp_path):
     return shutil.copytree(original, tmp_path / "out")
 
 
-def rehash(folder, **changes):
-    manifest = Manifest.read(folder)
-    files = {name: sha256(folder / name) for name in manifest.files}
-    manifest.model_copy(update={"files": files, "release": release_tag(files)} | changes).write(folder)
-
-
 def test_an_untouched_build_verifies_without_the_cache(cli, out, tmp_path):
     status, said = cli("--verify", out)
     assert (status, "6 of 6 runs" in said, "card and checks table follow" in said) == (0, True, True)
@@ -74,33 +62,41 @@ def test_a_changed_file_fails_its_hash(cli, out):
     [
         ("trajectories", "sim_risk", 1),
         ("trajectories", "sim_B_se", 1),
-        ("igcv", "igcv_se", 1),
+        ("igcv", "igcv", 1),
         ("selection", "gain", 0),
         ("trials", "risk", 5),
         ("directions", "sim_survival", 2),
-        ("checks", "observed", 12),
+        ("checks", "observed", 0),
+        ("stopping", "risk", 1),
+        ("selection", "tuned_ridge_risk", 0),
+        ("trajectories", "closed_form_B", 1),
     ],
 )
 def test_one_altered_value_is_caught_though_the_manifest_matches(cli, out, name, column, row):
-    table = pq.read_table(out / f"data/{name}.parquet")
-    values = table[column].to_pylist()
-    values[next(i for i in range(row, len(values)) if values[i])] *= 1.001
-    table = table.set_column(table.column_names.index(column), column, pa.array(values, pa.float64()))
-    pq.write_table(table, out / f"data/{name}.parquet")
-    if name in CSV_FILES:
-        csv.write_csv(table, out / CSV_FILES[name])
-    rehash(out)
+    alter(out, name, column, row)
     status, said = cli("--verify", out)
     assert (status, column in said) == (1, True)
 
 
 @pytest.mark.parametrize(
-    ("name", "old", "new"), [("igcv.csv", b",200,", b",201,"), ("README.md", b"6 simulated", b"7 simulated")]
+    ("name", "old", "new"),
+    [
+        ("igcv.csv", b",200,", b",201,"),
+        ("README.md", b"6 simulated", b"7 simulated"),
+        ("REPORT.md", b"6 runs", b"7 runs"),
+    ],
 )
 def test_an_altered_csv_or_card_is_caught_too(cli, out, name, old, new):
     (out / name).write_bytes((out / name).read_bytes().replace(old, new, 1))
     rehash(out)
     assert cli("--verify", out)[0] == 1
+
+
+def test_a_default_split_that_is_not_its_table_is_caught(cli, out):
+    shutil.copy(out / "data/default/igcv.parquet", out / "data/default/selection.parquet")
+    rehash(out)
+    status, said = cli("--verify", out)
+    assert (status, "data/default/selection.parquet" in said) == (1, True)
 
 
 def test_added_files_are_named_and_added_code_fails(cli, out):
