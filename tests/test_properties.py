@@ -1,6 +1,7 @@
 """Any valid config builds, with finite numbers, and passes its checks. SELFTRAIN_CASES widens the search."""
 
 import os
+import re
 from contextlib import suppress
 
 import numpy as np
@@ -11,7 +12,7 @@ from cases import ISOTROPIC, affordable, power_law, spiked, tables_of
 from selftrain import InputError, project
 from selftrain.build import judged
 from selftrain.configs import expanded, parse_config, read_runs
-from selftrain.configs.engines import cost
+from selftrain.configs.engines import ENGINES, cost
 
 CASES = int(os.environ.get("SELFTRAIN_CASES", "4"))
 EXPERIMENTS = [None, "mine", *sorted({run.experiment for run in read_runs(project.CONFIGS).values()})]
@@ -21,16 +22,20 @@ def random_run(rng, seconds, **fixed):
     def pick(*options):
         return options[rng.integers(len(options))]
 
+    def covariance(p):
+        eigenvalues = 10 ** (pick(0.1, 1, 4) * rng.uniform(-1, 1, p)) * (rng.random(p) < pick(1, 1, 0.7))
+        spikes = spiked(*(pick(1e-3, 0.5, 1, 5, 25, 1e4, 1e12) for _ in range(pick(1, 1, 1, 2, 6))))
+        spectrum = {"kind": "spectrum", "eigenvalues": eigenvalues}
+        return pick(ISOTROPIC, spikes, spikes, power_law(pick(0, 1, 3, 6)), spectrum)
+
     while True:
         n = pick(1, 2, 5, 12, 40, 60, 100, 400)
         p = max(1, pick(n // 3, n - 2, n, n + 1, n + 3, n + n // 4, 2 * n, 2 * n, 2 * n, 3 * n, 50 * n))
-        spectrum = {"kind": "spectrum", "eigenvalues": 10 ** (pick(0.1, 1, 4) * rng.uniform(-1, 1, p))}
-        spikes = [pick(1e-3, 0.5, 1, 5, 25, 1e4, 1e12) for _ in range(pick(1, 1, 1, 2, 6))]
+        listed = [pick(0, 1, 1, 1, -3, 1e-4, 1e4) for _ in range(pick(0, 1, 1, 1, 3))]
+        watched = pick({}, {"leverage": "expected"}, {"rules": pick(["loo"], ["holdout", "pooled"])})
         fields = {
-            "covariance": pick(
-                ISOTROPIC, spiked(*spikes), spiked(*spikes), power_law(pick(0, 1, 3, 6)), spectrum
-            ),
-            "signal": [pick(0, 1, 1, 1, -3, 1e-4, 1e4) for _ in range(pick(0, 1, 1, 1, 3))],
+            "covariance": covariance(p),
+            "signal": pick(*[listed] * 6, power_law(pick(0, 0.5, 2))),
             "n": n,
             "p": p,
             "T": pick(0, 1, 3, 8, 40),
@@ -40,26 +45,27 @@ def random_run(rng, seconds, **fixed):
             "ridge": pick(0, 0, 0, 0, 1e-12, 0.01, 1, 1e6),
             "n_fresh": pick(n, n, n, n, 2 * n, n // 2),
             "pseudo_label_sigma": pick(0, 0, 0, 0, 0.5),
-            "design": pick(*["fresh"] * 5, "reused"),
+            "ridge_fresh": pick(*[None] * 5, 0, 0.1),
+            "covariance_fresh": pick(*[None] * 4, covariance(p)),
+            "keep_share": pick(*[1] * 9, 0.3),
+            "design": pick(*["fresh"] * 9, "reused", "labelled", "accumulate"),
             "covariates": pick(*["gaussian"] * 5, "rademacher", "student_t"),
-            "igcv": pick(False, False, True),
-            "engine": pick("auto", "auto", "auto", "dense", "matrix_free"),
+            "engine": pick("auto", "auto", "auto", "auto", *ENGINES),
             "experiment": pick(*EXPERIMENTS),
-        }
+        } | pick({}, {}, {"igcv": True} | watched)
         with suppress(InputError):
-            if n * p < 10**5 or not fields["igcv"]:
-                run = affordable(parse_config(fields | fixed), seconds)
-                if cost(run).seconds * (run.T + 1) < seconds:
-                    return run
+            run = affordable(parse_config(fields | fixed), seconds)
+            if cost(run).seconds * (run.T + 1) < seconds:
+                return run
 
 
 @pytest.mark.parametrize("seed", range(CASES))
 def test_any_valid_runs_pass_their_checks(seed):
     rng = np.random.default_rng([1, seed])
     runs = {f"run{i}": random_run(rng, seconds=0.03) for i in range(60)}
-    tables, sections = judged(tables_of(runs), runs)
+    tables, found = judged(tables_of(runs), runs)
     assert np.isfinite(tables["trajectories"]["sim_risk"]).all()
-    assert not any("nan" in (section.finding() or "") for section in sections)
+    assert not any(re.search(r"\bnan\b", str(section.finding)) for section in found.sections)
 
 
 @pytest.mark.parametrize("seed", range(CASES // 2))

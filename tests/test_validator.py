@@ -1,23 +1,55 @@
-"""The validator catches planted faults, and passes clean builds."""
+"""Each check passes clean tables, says what it leaves out, and catches a planted fault."""
+
+import math
+import re
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pytest
-from cases import ISOTROPIC, config, power_law, raw, spiked, tables_of
+from cases import config, power_law, raw, spiked, tables_of
+from scipy import stats
 
 from selftrain import CheckError
-from selftrain.generator import theory
+from selftrain.generator import lessons, tails, theory
 from selftrain.generator.theory.equivalent import Shrinkage
 from selftrain.runner import compute
 from selftrain.runner.workers import Workers
 from selftrain.tables import assemble
-from selftrain.validator import validate
+from selftrain.tables.layouts import LAYOUTS
+from selftrain.tables.view import view
+from selftrain.validator import choices, logbook, stage, twin, validate
+from selftrain.validator.subject import Subject
 
+SMALL = {"n": 30, "p": 90, "T": 2, "trials": 45}
 RUNS = {
-    "u": config(n=500, T=8, trials=100_000),
+    "u": config(n=500, T=4, trials=50_000, experiment="u_shape"),
     "note": config(covariance=spiked(5), n=400, T=7, trials=1000),
-    "power": config(covariance=power_law(), signal=[1] * 10, n=200, trials=100),
-    "stop": config(n=50, igcv=True),
+    "solver": config(T=0, trials=1),
+    "ridge": config(ridge=0.5, T=1),
+    "power": config(covariance=power_law(), signal=[1] * 10, n=200, T=2, trials=40),
+    "spikes": config(covariance=spiked(50, 3, 8), signal=[-2, 0, 0.5], n=300, trials=150),
+    "stop": config(n=40, T=4, trials=100, sigma=0.8, igcv=True, rules=["loo", "holdout"]),
+    "pooled": config(**SMALL, igcv=True, rules=["pooled"]),
+    "expected": config(n=300, trials=1000, igcv=True, leverage="expected"),
+    "shifted": config(
+        covariance=spiked(5, 2),
+        covariance_fresh=power_law(0.5),
+        signal=power_law(),
+        n=60,
+        ridge=0.1,
+        pseudo_label_sigma=0.3,
+        covariates="student_t",
+        trials=60,
+    ),
+    "refit": config(ridge=0.5, design="labelled", T=2, trials=100),
+    "filtered": config(**SMALL, keep_share=0.5, sigma=0),
+    "kept": config(**SMALL, design="accumulate"),
+    "still": config(**SMALL, design="labelled"),
+    "reused": config(**SMALL, design="reused"),
+    "reused_ridge": config(**SMALL, design="reused", ridge=0.2, igcv=True),
+    "edge": config(n_fresh=197, pseudo_label_sigma=1, trials=100),
+    "few": config(covariance=spiked(9, 4), signal=[1, 1], trials=2, igcv=True, n=5),
 }
 
 
@@ -26,168 +58,485 @@ def summaries():
     return compute(RUNS, Workers(1))
 
 
-@pytest.fixture
-def tables(summaries):
-    return assemble(RUNS, summaries)
+@pytest.fixture(scope="module")
+def rows(summaries):
+    return validate(assemble(RUNS, summaries), RUNS)
 
 
-def edited(tables, name, run_id, **columns):
-    """Each new column is a function of the run's old rows."""
-    frame = tables[name].to_pandas()
-    rows = frame[frame.run_id == run_id]
-    table = tables[name]
+@pytest.fixture(scope="module")
+def alone(summaries):
+    """By run: the tables of a build that has only that run."""
+    return {run_id: assemble({run_id: run}, summaries) for run_id, run in RUNS.items()}
+
+
+@pytest.fixture(autouse=True)
+def every_failure_is_listed(monkeypatch):
+    monkeypatch.setattr(stage, "listing", lambda lines: "".join(f"\n{line}" for line in lines))
+
+
+def failures(tables, run_id):
+    try:
+        validate(tables, {run_id: RUNS[run_id]})
+    except CheckError as error:
+        return str(error)
+    return ""
+
+
+class Columns:
+    def __init__(self, table):
+        self.table = table
+
+    def __getattr__(self, name):
+        return self.table[name].to_numpy()
+
+
+def edited(tables, name, nulls=True, **columns):
+    """Each new column is a constant, or a function of the table's old columns."""
+    table, old = tables[name], Columns(tables[name])
     for column, change in columns.items():
-        values = np.array(table[column].to_pylist(), dtype=object)
-        values[rows.index] = np.broadcast_to(change(rows), len(rows)).tolist()
-        table = table.set_column(
-            table.column_names.index(column), column, pa.array(values, table[column].type)
-        )
+        values = np.broadcast_to(change(old) if callable(change) else change, len(table)).tolist()
+        values = pa.array(values, table[column].type, from_pandas=nulls)
+        table = table.set_column(table.column_names.index(column), column, values)
     return tables | {name: table}
 
 
-def test_the_clean_tables_pass(tables):
-    verdicts = {(record["name"], record["run_id"]): record["verdict"] for record in validate(tables, RUNS)}
-    assert verdicts["logbook values", "note"] == "passed"
-    assert verdicts["closed form against twin", "u"] == "passed"
-    assert all(verdicts["risk against equivalent", run_id] == "passed" for run_id in RUNS)
+def found(rows, name, run_id):
+    return [row for row in rows if (row.name, row.run_id) == (name, run_id)]
 
 
-def test_a_2_percent_error_in_simulated_variance(tables):
-    wrong = edited(
-        tables,
-        "trajectories",
-        "u",
-        sim_V=lambda r: 1.02 * r.sim_V,
-        sim_risk=lambda r: r.sim_risk + 0.02 * r.sim_V,
+# What is compared, and what is left out
+
+EVERY = " ".join(RUNS)
+IGCV = "stop pooled expected reused_ridge few"
+NO_THEORY = "refit filtered kept reused_ridge"
+PASSES_AND_SKIPS = {
+    "theory columns": (EVERY, ""),
+    "tuned ridge": (EVERY, ""),
+    "risk is bias plus variance": (EVERY, ""),
+    "errors": (EVERY, ""),
+    "means against trials": (
+        "solver stop pooled reused_ridge few",
+        "u note ridge power spikes expected shifted refit filtered kept still reused edge",
+    ),
+    "survival against bias": ("spikes", "shifted few"),
+    "best rounds": (EVERY, None),
+    "stopping scores": (IGCV, ""),
+    "stopping scores against trials": (IGCV, "expected"),
+    "invariants": ("stop pooled shifted refit filtered kept still reused reused_ridge few", ""),
+    "logbook values": ("note solver ridge refit", ""),
+    "closed form against twin": ("u note solver spikes stop pooled expected few", ""),
+    "risk against exact mean": ("u note stop pooled expected still reused edge", "solver edge"),
+    "bias against exact mean": ("u note stop pooled expected still reused edge", "solver edge"),
+    "risk against equivalent": ("ridge power spikes shifted", f"{NO_THEORY} few"),
+    "bias against equivalent": ("ridge power spikes shifted", f"{NO_THEORY} few"),
+    "survival against equivalent": ("spikes shifted", "few"),
+    "move against equivalent": ("shifted", f"stop pooled {NO_THEORY} still reused few"),
+    "iGCV against risk": ("stop pooled expected reused_ridge", "few"),
+    "round 0 against the plain run": (NO_THEORY, ""),
+    "neutral setting": (NO_THEORY, ""),
+}
+
+
+@pytest.mark.parametrize("name", PASSES_AND_SKIPS)
+def test_the_runs_that_each_check_passes_and_leaves_out(rows, name):
+    for verdict, run_ids in zip(("passed", "not applicable"), PASSES_AND_SKIPS[name], strict=True):
+        if run_ids is not None:
+            assert {r.run_id for r in rows if (r.name, r.verdict) == (name, verdict)} == set(run_ids.split())
+
+
+def test_every_row_says_what_was_demanded_or_why_it_was_left_out(rows):
+    of_tables = ["schema", "complete rows", "finite values", "settings"]
+    assert list(dict.fromkeys(row.name for row in rows)) == [*of_tables, *PASSES_AND_SKIPS]
+    assert all(row.kind == "check" and row.source.endswith(".") for row in rows)
+    assert all(row.detail for row in rows if row.verdict != "passed")
+    (identity,) = found(rows, "errors", "u")
+    assert np.isnan([identity.expected, identity.observed, identity.tolerance]).all()
+
+
+def test_rounds_without_an_error_are_left_out_from_the_first_of_them(rows):
+    compared, skipped = found(rows, "risk against exact mean", "edge")
+    assert (compared.t, skipped.t) == (0, 1)
+    assert [row.t for row in found(rows, "risk against exact mean", "solver")] == [None]
+
+
+def test_no_description_is_a_docstring():
+    """`python -OO` drops those."""
+    assert not any(check.outcomes.__doc__ for check in (*stage.OF_THE_TABLES, *stage.OF_EACH_RUN))
+
+
+def test_only_a_sample_of_the_runs_get_twins(summaries, monkeypatch):
+    monkeypatch.setattr(twin, "SAMPLE", 2)
+    assert twin.chosen(view(assemble(RUNS, summaries), RUNS)) == {"u", "spikes", "stop"}
+    runs = {"near 1": config(n=10**4, p=10**4 + 9), "long": config(signal=power_law()), "second": RUNS["u"]}
+    runs |= {"many": config(covariance=spiked(*[2] * 21), trials=2), "last": config()}
+    monkeypatch.setattr(twin, "chosen", lambda _: runs.keys() - {"second"})
+    rows = [row for row in validate(tables_of(runs), runs) if row.name == "closed form against twin"]
+    assert [row.detail.split()[0] for row in rows] == ["too", "too", "twins", "too", "closed_form_R"]
+
+
+def test_a_run_meets_a_logbook_entry_by_its_whole_setting():
+    later = {"ridge_fresh": 1}, {"covariance_fresh": spiked(3)}, {"keep_share": 0.5}, {"n_fresh": 90}
+    runs = {str(i): config(T=1, trials=1, **fields) for i, fields in enumerate(later)}
+    runs["same"] = config(T=2, trials=2, seed=9, igcv=True, experiment="mine")
+    rows = [row for row in validate(tables_of(runs), runs) if row.name == "logbook values"]
+    assert [row.run_id for row in rows] == ["same", "same", None, None, None]
+    assert [entry.values for entry in logbook.entries("best_round")] == [[5], [2], [1]]
+
+
+# The published tolerances, against docs/validation.md
+
+# Six a round, one a row of `directions`, and two a row of `stopping`.
+COMPARISONS = 6 * sum(run.T + 1 for run in RUNS.values()) + (8 + 8 + 8) + 2 * (4 + 3 + 2 + 1 + 2)
+
+
+def standard_errors(run, t, trials=None, skewness=None):
+    trials = trials or run.config.trials
+    z = stats.t.isf(0.001 / COMPARISONS / 2, trials - 1)
+    return z + max(3, skewness or tails.skewness_bound(run.config)[t]) * (2 * z**2 + 1) / (6 * trials**0.5)
+
+
+def share(run, kurtosis=0, **changes):
+    _, _, _, dof, n = theory.deterministic_equivalent(run.config.model_copy(update=changes))
+    return ((1.5 + 3 * kurtosis) / n + 1.5 / dof) * (1 + 10 / dof)
+
+
+def test_the_tolerances_are_the_documented_ones(rows, summaries):
+    runs = {run.run_id: run for run in view(assemble(RUNS, summaries), RUNS)}
+
+    def published(name, run_id):
+        row = found(rows, name, run_id)[0]
+        return runs[run_id], runs[run_id].curve, row.t, pytest.approx(row.tolerance, rel=1e-8)
+
+    run, curve, t, tolerance = published("risk against exact mean", "u")
+    assert standard_errors(run, t) * curve.sim_se[t] + 1e-7 * curve.exact_R[t] == tolerance
+
+    for run_id in ("u", "stop"):
+        run, curve, t, tolerance = published("bias against exact mean", run_id)
+        z, error = standard_errors(run, t), curve.sim_B_se[t]
+        squares = min(curve.sim_V[t] / run.config.trials, error / 2**0.5)
+        assert z * error + (z**2 + 1) * squares + 1e-7 * curve.exact_R[t] == tolerance
+
+    run, curve, t, tolerance = published("risk against equivalent", "shifted")
+    decayed = math.exp(-theory.deterministic_equivalent(run.config).dof / 5) * curve.equivalent_R.max()
+    growth = 1 + math.log(curve.equivalent_R[: t + 1].max() / curve.equivalent_R[t]) / 5
+    allowance = (share(run, kurtosis=1) * growth + 1e-7) * curve.equivalent_R[t] + decayed
+    assert standard_errors(run, t) * curve.sim_se[t] + allowance == tolerance
+
+    run, curve, t, tolerance = published("iGCV against risk", "stop")
+    dof = theory.deterministic_equivalent(run.config).dof
+    term = (6 / dof + 1e-7) * (curve.sim_risk[t] + 0.64)
+    assert standard_errors(run, t) * run.igcv.igcv_gap_se[t] + term == tolerance
+
+    run, curve, t, tolerance = published("logbook values", "refit")
+    allowance = share(run, T=0, design="fresh") * [0.51005261, 0.42505684][t] + 5e-9
+    assert standard_errors(run, t) * curve.sim_se[t] + allowance == tolerance
+    assert published("logbook values", "note")[3] == 0.005
+
+    run, curve, t, tolerance = published("survival against equivalent", "spikes")
+    spike = run.directions
+    (i,) = np.flatnonzero(
+        spike.sim_survival == found(rows, "survival against equivalent", "spikes")[0].observed
     )
-    with pytest.raises(
-        CheckError, match=r'against equivalent: run "u", round 0, sim_risk: expected 1\.07.* observed 1\.09'
-    ):
-        validate(wrong, RUNS)
+    allowance = share(run) * (1 - spike.equivalent_survival[i]) + 1e-7
+    assert standard_errors(run, t) * spike.sim_survival_se[i] + allowance == tolerance
+
+    assert published("stopping scores against trials", "expected")[3] == math.sqrt(
+        math.log(2000 * COMPARISONS) / 400
+    )
+
+
+def test_the_expected_move_is_the_effective_noise():
+    """Without a shift or later noise, the part of its teacher that a student misses is γ²."""
+    runs = {"a": config(covariance={"kind": "isotropic"}, n=60, T=1, sigma=2, engine="dense")}
+    rows = validate(tables := tables_of(runs), runs)
+    (row,) = found(rows, "move against equivalent", "a")
+    assert (row.t, row.expected) == (1, pytest.approx((0.5 + 4) / 2))
+    (run,), z = view(tables, runs), stats.t.isf(0.001 / 12 / 2, 49)
+    z += max(3, tails.skewness_bound(run.config)[1]) * (2 * z**2 + 1) / (6 * 50**0.5)
+    assert row.tolerance == pytest.approx(z * run.curve.sim_move_se[1] + share(run) * 2.25, rel=1e-6)
+
+
+# Faults in one column
+
+# The other tables say only where these are null.
+NULLS_ONLY = {"sim_residual_se", "sim_move_se", "pilot_risk", "pilot_risk_se"}
+# These are checked by laws or by the round that they pick, so a small change is not a fault.
+LOOSE = {"sim_residual", "sim_move", "loo", "holdout", "pooled"}
+
+
+def columns():
+    for name, layout in LAYOUTS.items():
+        if name != "checks":
+            yield from (pytest.param(name, column, id=f"{name}.{column.name}") for column in layout.columns)
+
+
+def nudged(values, kind):
+    """Each value a little off, and each null filled."""
+    if pa.types.is_list(kind):
+        return [
+            [*(value or []), *(value or [])[:1]] if value else None if value == [] else [] for value in values
+        ]
+    if kind == pa.bool_():
+        return [not value for value in values]
+    if kind == pa.string():
+        return [f"x{value}" for value in values]
+    return [1 if not value else value + 1 if kind == pa.int64() else value * 1.0001 for value in values]
+
+
+@pytest.mark.parametrize(("name", "column"), list(columns()))
+def test_no_column_can_change_unnoticed(alone, name, column):
+    run_id = "spikes" if name == "directions" else "stop"
+    table = alone[run_id][name]
+    values = table[column.name].to_pylist()
+    changes = [] if column.name in NULLS_ONLY | LOOSE else [nudged(values, column.type)]
+    changes.append([None] * len(values) if values[-1] is not None else nudged(values, column.type))
+    for values in changes:
+        wrong = table.set_column(
+            table.column_names.index(column.name), column.name, pa.array(values, column.type)
+        )
+        assert failures(alone[run_id] | {name: wrong}, run_id)
+
+
+def late(column):
+    return lambda c: np.append(getattr(c, column)[1:], getattr(c, column)[-1])
+
+
+def at(t, column, change):
+    return {column: lambda c: np.where(c.t == t, change(getattr(c, column)), getattr(c, column))}
+
+
+SWAPPED = {"sim_B": lambda c: c.sim_V, "sim_V": lambda c: c.sim_B}
+A_ROUND_OFF = {column: late(column) for column in ("sim_risk", "sim_B", "sim_V")}
+MORE_RISK = at(0, "sim_risk", lambda risk: 3 * risk)
+RISK, SELECTION, STOPPING = "trajectories", "selection", "stopping"
+
+# The check, and then the run, the table and the changed columns. After the name comes what the message says.
+FAULTS = [
+    ('complete rows: run "u", round 0, row of traj', "u", RISK, {"t": lambda c: c.t + 1}),
+    ('finite values: run "u", round 0, .*sim_risk.*observed null', "u", RISK, {"sim_risk": None}),
+    (
+        "finite values: .*round 3.*observed NaN",
+        "u",
+        RISK,
+        {"nulls": False} | at(3, "sim_B", lambda _: np.nan),
+    ),
+    ("finite values: .*observed inf", "u", SELECTION, {"gain": np.inf}),
+    ('settings: run "stop", igcv.rho: expected 2, observed 3', "stop", "igcv", {"rho": 3.0}),
+    ("settings: .*runs.seed: expected 1, observed 7", "u", "runs", {"seed": 7}),
+    ("settings: .*selection.leverage", "u", SELECTION, {"leverage": "exact"}),
+    ("settings: .*runs.variant", "filtered", "runs", {"variant": None}),
+    ("theory columns: .*theory_B", "u", RISK, {"theory_B": lambda c: c.closed_form_B}),
+    ("theory columns: .*theory_source", "power", RISK, {"theory_source": "exact"}),
+    ("theory columns: .*exact_R", "power", RISK, {"exact_R": lambda c: c.equivalent_R}),
+    ("theory columns: .*kappa", "kept", "runs", {"kappa": 1.0}),
+    ("tuned ridge: .*tuned_ridge:", "u", SELECTION, {"tuned_ridge": -1.0}),
+    ("tuned ridge: .*tuned_ridge:", "u", SELECTION, {"tuned_ridge": 2e12}),
+    ("tuned ridge: .*tuned_ridge_risk:", "u", SELECTION, {"tuned_ridge_risk": 0.1}),
+    ("risk is bias plus variance: .*sim_risk", "u", RISK, {"sim_V": lambda c: c.sim_V + 1e-6}),
+    ("risk is bias plus variance: .*sim_B of one", "solver", RISK, {"sim_B": 0.1}),
+    ("risk is bias plus variance: .*sim_V of one", "solver", RISK, {"sim_V": 0.1}),
+    ("errors: .*sim_se", "u", RISK, {"sim_se": lambda c: c.sim_std}),
+    ("errors: .*round 1, sim_se", "edge", RISK, {"sim_se": lambda c: c.sim_std / 10}),
+    ("errors: .*sim_std", "solver", RISK, {"sim_std": 0.0}),
+    ("errors: .*sim_B_se", "u", RISK, {"sim_B_se": lambda c: -c.sim_B_se}),
+    ("errors: .*interval_factor", "u", RISK, {"interval_factor": lambda c: c.interval_factor / 1.96}),
+    ("errors: .*sim_move are null", "u", RISK, at(1, "sim_move", lambda _: 1)),
+    ("errors: .*round 0, sim_move:", "stop", RISK, at(0, "sim_move", lambda _: 1)),
+    ("errors: .*sim_residual:", "stop", RISK, {"sim_residual": None}),
+    ("errors: .*sim_survival_se", "few", "directions", {"sim_survival_se": 0.1}),
+    ("errors: .*igcv_se", "few", "igcv", {"igcv_se": 0.1}),
+    ("errors: .*true_risk:", "expected", "igcv", {"true_risk": lambda c: c.igcv_excess}),
+    (
+        "errors: .*igcv_gap_se",
+        "expected",
+        "igcv",
+        {"igcv_gap_se": lambda c: c.igcv_se + 1.1 * c.true_risk_se},
+    ),
+    ("errors: .*igcv_gap_se", "expected", "igcv", {"igcv_gap_se": 0.0}),
+    ("means against trials: .*sim_risk", "stop", "trials", {"risk": lambda c: c.risk + (c.trial == 9)}),
+    ("means against trials: .*sim_std", "few", RISK, {"sim_std": lambda c: c.sim_std / 2**0.5}),
+    ("means against trials: .*igcv:", "few", "trials", {"igcv": lambda c: c.igcv + 1e-6}),
+    ("survival against bias: .*sim_B:", "spikes", RISK, {"sim_B": lambda c: c.sim_B * 1.0001}),
+    ("survival against bias: .*sim_B_se", "spikes", RISK, {"sim_B_se": lambda c: c.sim_B_se * 1.001}),
+    ("best rounds: .*gain", "u", SELECTION, {"gain": lambda c: 1 - c.gain}),
+    ("best rounds: .*t_star_true: expected 2, observed 3", "u", SELECTION, {"t_star_true": 3}),
+    ("best rounds: .*t_star_true", "still", SELECTION, {"t_star_true": 1}),
+    ("best rounds: .*t_star_igcv", "u", SELECTION, {"t_star_igcv": 2}),
+    ("best rounds: .*resolved: expected True", "u", SELECTION, {"resolved": False}),
+    ("best rounds: .*resolved: expected False", "still", SELECTION, {"resolved": True}),
+    ("best rounds: .*resolved: expected False", "few", SELECTION, {"resolved": True}),
+    ("best rounds: .*selection.regret", "u", SELECTION, {"regret": 0.0}),
+    ("stopping scores: .*minus regret", "expected", STOPPING, {"regret": lambda c: -c.regret}),
+    ("stopping scores: .*theory: risk less regret:", "expected", STOPPING, {"regret": 0.1}),
+    (
+        "stopping scores: .*risk less regret, at most",
+        "expected",
+        STOPPING,
+        {"regret": lambda c: c.regret - 1},
+    ),
+    ("stopping scores: .*theory: risk:", "expected", STOPPING, {"risk": lambda c: c.risk * 0.999}),
+    ("stopping scores: .*theory: risk_se:", "expected", STOPPING, {"risk_se": lambda c: c.risk_se * 2}),
+    ("stopping scores: .*share_exact: expected a share", "expected", STOPPING, {"share_exact": 72.0}),
+    ("stopping scores: .*share_exact: expected a share", "expected", STOPPING, {"share_exact": None}),
+    ("stopping scores: .*share_exact: expected 0.5,? ", "expected", STOPPING, {"share_exact": 0.5001}),
+    ("stopping scores: .*share_exact, at most", "expected", STOPPING, {"share_within_1": 0.1}),
+    ("stopping scores: .*share_exact_low: expected 0,", "expected", STOPPING, {"share_exact": 0.0}),
+    ("stopping scores: .*share_exact_high: expected 1,", "expected", STOPPING, {"share_exact": 1.0}),
+    ("stopping scores: .*regret_se is given", "few", STOPPING, {"regret_se": 0.1}),
+    ("stopping scores: .*pooled: pilot_risk is given", "pooled", STOPPING, {"pilot_risk": None}),
+    ("stopping scores against trials: .*loo: share_exact", "stop", "trials", {"loo": lambda c: c.holdout}),
+    ("stopping scores against trials: .*holdout: risk:", "stop", "trials", {"holdout": lambda c: c.igcv}),
+    ("stopping scores against trials: .*pooled: regret:", "pooled", "trials", {"pooled": lambda c: c.risk}),
+    ("stopping scores against trials: .*share_within_1", "stop", STOPPING, {"share_within_1": 1.0}),
+    ("stopping scores against trials: .*share_exact", "expected", STOPPING, {"share_exact": 0.2}),
+    ("stopping scores against trials: .*share_within_1", "expected", STOPPING, {"share_within_1": 0.7}),
+    ("invariants: .*round 1, √sim_move:", "refit", RISK, at(1, "sim_move", lambda _: 2.2)),
+    ("invariants: .*round 1, √sim_move:", "filtered", RISK, at(1, "sim_move", lambda _: 0)),
+    ("invariants: .*round 0, sim_residual", "filtered", RISK, at(0, "sim_residual", lambda _: 1e-6)),
+    ("invariants: .*round 1, sim_residual", "filtered", RISK, at(1, "sim_residual", lambda _: 1e-6)),
+    ("invariants: .*round 2, sim_residual", "refit", RISK, {"sim_residual": lambda c: 1.0 + (c.t == 2)}),
+    ("invariants: .*round 2, sim_residual", "reused_ridge", RISK, at(2, "sim_residual", lambda _: 9)),
+    ("invariants: .*round 1, √sim_move, at most", "kept", RISK, at(1, "sim_move", lambda _: 1e-10)),
+    ("invariants: .*round 1, √sim_move, at most", "still", RISK, at(1, "sim_move", lambda _: 1e-10)),
+    ("invariants: .*round 2, √sim_move, at most", "reused", RISK, at(2, "sim_move", lambda _: 1e-10)),
+    ("invariants: .*round 2, √sim_risk", "kept", RISK, at(2, "sim_risk", lambda risk: risk + 1e-5)),
+    ("logbook values: .*kappa", "solver", "runs", {"kappa": lambda c: c.kappa + 1e-9}),
+    ("logbook values: .*equivalent_R", "ridge", RISK, {"equivalent_R": lambda c: c.equivalent_R + 1e-8}),
+    ("logbook values: .*round 1, sim_risk", "refit", RISK, at(1, "sim_risk", lambda risk: 1.5 * risk)),
+    ("closed form against twin", "u", RISK, {"closed_form_R": lambda c: c.closed_form_R * 1.00001}),
+    ("risk against exact mean", "u", RISK, A_ROUND_OFF),
+    ("bias against exact mean", "u", RISK, {"sim_B": lambda c: c.sim_B * 1.02}),
+    ("risk against equivalent", "power", RISK, A_ROUND_OFF),
+    ("bias against equivalent", "power", RISK, SWAPPED),
+    ("survival against equivalent", "spikes", "directions", {"sim_survival": lambda c: 2 - c.sim_survival}),
+    ("move against equivalent: .*round 3", "shifted", RISK, {"sim_move": lambda c: np.nancumsum(c.sim_move)}),
+    ("iGCV against risk", "expected", "igcv", {"igcv": lambda c: c.igcv * 1.1}),
+    ("round 0 against the plain run: .*sim_risk", "kept", RISK, MORE_RISK),
+    ("round 0 against the plain run: .*sim_B", "refit", RISK, SWAPPED),
+    (
+        "neutral setting: .*first trials",
+        "filtered",
+        "trials",
+        {"risk": lambda c: c.risk + (c.trial == 1) / 1e5},
+    ),
+]
+
+
+@pytest.mark.parametrize(("said", "run_id", "table", "changes"), FAULTS, ids=[fault[0] for fault in FAULTS])
+def test_a_planted_fault_is_caught(alone, said, run_id, table, changes):
+    assert re.search(f"\n{said}", failures(edited(alone[run_id], table, **changes), run_id))
+
+
+def test_every_check_has_a_planted_fault():
+    assert {fault[0].split(":")[0] for fault in FAULTS} >= PASSES_AND_SKIPS.keys()
+
+
+@pytest.mark.parametrize("run_id", RUNS)
+def test_each_run_passes_alone(alone, run_id):
+    assert not failures(alone[run_id], run_id)
+
+
+@pytest.mark.parametrize("name", [name for name in LAYOUTS if name != "checks"])
+def test_a_missing_row_or_table(alone, name):
+    run_id = "spikes" if name == "directions" else "stop"
+    tables = alone[run_id]
+    for wrong in (tables | {name: tables[name][1:]}, {key: tables[key] for key in tables if key != name}):
+        assert f'complete rows: run "{run_id}"' in failures(wrong, run_id)
+
+
+def test_columns_in_another_order_or_missing(alone):
+    table = alone["stop"]["igcv"]
+    for names in (table.column_names[::-1], table.column_names[:-1]):
+        assert "schema: column" in failures(alone["stop"] | {"igcv": table.select(names)}, "stop")
+
+
+# Faults in the code that makes the numbers
 
 
 def test_a_2_percent_error_in_the_closed_forms_variance(summaries, monkeypatch):
     right = theory.closed_form
-    monkeypatch.setattr(
-        theory, "closed_form", lambda c: (r := right(c)) and r._replace(variance=1.02 * r.variance)
-    )
-    with pytest.raises(CheckError, match='closed form against twin: run "u"') as caught:
-        validate(assemble(RUNS, summaries), RUNS)
-    assert 'logbook values: run "note"' in str(caught.value)
+    monkeypatch.setattr(theory, "closed_form", lambda c: right(c)._replace(variance=1.02 * right(c).variance))
+    said = failures(assemble({"note": RUNS["note"]}, summaries), "note")
+    assert 'closed form against twin: run "note"' in said
+    assert 'logbook values: run "note"' in said
 
 
 def test_the_variance_dropped_from_the_effective_noise(summaries, monkeypatch):
     right = Shrinkage.effective_noise
-    monkeypatch.setattr(Shrinkage, "effective_noise", lambda *terms: right(*terms[:-1], 0 * terms[-1]))
-    with pytest.raises(CheckError, match=r'risk against equivalent: run "power", round [123]'):
-        validate(assemble(RUNS, summaries), RUNS)
+    monkeypatch.setattr(
+        Shrinkage, "effective_noise", lambda step, mean, variance: right(step, mean, 0 * variance)
+    )
+    said = failures(assemble({"power": RUNS["power"]}, summaries), "power")
+    assert re.search('risk against equivalent: run "power", round [12]', said)
 
 
-def late(column):
-    return lambda rows: np.append(rows[column].iloc[1:], rows[column].iloc[-1])
+@pytest.mark.parametrize("factor", [0, 0.97, 1.03])
+def test_a_ridge_that_is_not_the_best(summaries, monkeypatch, factor):
+    ridge = factor * theory.tuned_ridge(RUNS["u"]).ridge
+    risk = theory.deterministic_equivalent(config(n=500, ridge=ridge)).curves.risk[0]
+    monkeypatch.setattr(theory, "tuned_ridge", lambda _: theory.TunedRidge(ridge, risk))
+    said = failures(assemble({"u": RUNS["u"]}, summaries), "u")
+    assert "against other ridges" in said
+    assert said.count("\n") == 1
 
 
-FAULTS = {
-    "rounds renumbered": ("trajectories", "u", {"t": lambda r: r.t + 1}, "complete rows"),
-    "simulation a round off": (
-        "trajectories",
-        "u",
-        {c: late(c) for c in ("sim_risk", "sim_B", "sim_V")},
-        "risk against",
-    ),
-    "theory a round off": (
-        "trajectories",
-        "u",
-        {c: late(c) for c in ("theory_R", "theory_B", "theory_V")},
-        "with configs",
-    ),
-    "theory swapped": (
-        "trajectories",
-        "u",
-        {"theory_B": lambda r: r.theory_V, "theory_V": lambda r: r.theory_B},
-        "with configs",
-    ),
-    "simulation swapped": (
-        "trajectories",
-        "u",
-        {"sim_B": lambda r: r.sim_V, "sim_V": lambda r: r.sim_B},
-        "bias against",
-    ),
-    "errors swapped": (
-        "trajectories",
-        "u",
-        {"sim_se": lambda r: r.sim_std, "sim_std": lambda r: r.sim_se},
-        "tables agree",
-    ),
-    "igcv swapped": (
-        "igcv",
-        "stop",
-        {"igcv": lambda r: r.true_risk, "true_risk": lambda r: r.igcv},
-        "tables agree",
-    ),
-    "NaN": (
-        "trajectories",
-        "u",
-        {"sim_B": lambda r: np.where(r.t == 3, np.nan, r.sim_B)},
-        "round 3.*observed NaN",
-    ),
-    "null": ("trajectories", "u", {"sim_risk": lambda r: None}, "finite values"),
-    "undue null": ("trajectories", "u", {"sim_se": lambda r: None}, "tables agree"),
-    "B + V": ("trajectories", "u", {"sim_V": lambda r: r.sim_V + 1e-6}, "bias plus variance"),
-    "setting": ("igcv", "stop", {"rho": lambda r: 3.0}, "with configs"),
-    "seed": ("runs", "u", {"seed": lambda r: 7}, "with configs"),
-    "best round": ("selection", "u", {"t_star_true": lambda r: 3}, "tables agree"),
-    "one trial": ("trials", "stop", {"risk": lambda r: r.risk + (r.trial == 9)}, "tables agree"),
-}
+@pytest.mark.parametrize("run_id", NO_THEORY.split())
+def test_a_code_path_that_spoils_its_labels(alone, monkeypatch, run_id):
+    right = lessons.lessons
+
+    def spoiled(trial, first):
+        plain = trial.config.design == "fresh" and trial.config.keep_share == 1
+        for lesson in right(trial, first):
+            yield lambda teacher, lesson=lesson: lesson(teacher * (1 if plain else 1.0001))
+
+    monkeypatch.setattr("selftrain.generator.engines.dense.lessons", spoiled)
+    assert re.search("neutral setting: .*round 1, √risk at the neutral", failures(alone[run_id], run_id))
 
 
-@pytest.mark.parametrize(("table", "run_id", "columns", "check"), FAULTS.values(), ids=FAULTS)
-def test_a_planted_fault_is_caught(tables, table, run_id, columns, check):
-    with pytest.raises(CheckError, match=check) as caught:
-        validate(edited(tables, table, run_id, **columns), RUNS)
-    assert f'run "{run_id}"' in str(caught.value)
+def test_a_neutral_setting_that_cannot_be_run_is_left_out():
+    runs = {"square": config(n=20, p=20, ridge=1, design="labelled", trials=2)}
+    rows = found(validate(tables_of(runs), runs), "neutral setting", "square")
+    assert [row.verdict for row in rows] == ["passed", "not applicable"]
 
 
-@pytest.mark.parametrize("name", ["trajectories", "igcv", "selection", "runs", "trials"])
-def test_a_missing_row(tables, name):
-    with pytest.raises(CheckError, match=f"complete rows.*row of {name}"):
-        validate(tables | {name: tables[name].slice(1)}, RUNS)
+def selected(risks, published):
+    """The rows of "best rounds" for both values of `resolved`, given a run's risks by round and trial."""
+    run = config(n=1000, T=len(risks) - 1, trials=risks.shape[1], igcv=published)
+    spread = risks.std(axis=1, ddof=1) / run.trials**0.5
+    (model,) = view(tables_of({"a": config(T=run.T)}), {"a": run})
+    curve = replace(
+        model.curve, sim_risk=risks.mean(axis=1), sim_se=spread, interval_factor=np.full(len(risks), 2)
+    )
+    for resolved in (True, False):
+        parts = {"selection": replace(model.selection, resolved=resolved), "curve": curve}
+        subject = Subject(
+            replace(model, **parts, trials=replace(model.trials, risk=risks.T.ravel())), 1, False
+        )
+        yield [o.verdict for o in choices.best_rounds.outcomes(subject) if "resolved" in (o.detail or "")]
 
 
-def test_columns_in_another_order(tables):
-    table = tables["igcv"]
-    with pytest.raises(CheckError, match="schema"):
-        validate(tables | {"igcv": table.select(table.column_names[::-1])}, RUNS)
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_a_reseeded_clean_build_passes(seed):
-    cases = [
-        *({"n": 500, "rho": rho, "T": 8, "trials": 20_000} for rho in (1.1, 2, 8)),
-        {"covariance": spiked(1e4), "sigma": 0, "rho": 50, "trials": 50_000},
-        {"covariance": spiked(100, 5), "signal": [1, 1], "T": 30, "trials": 30},
-        {"covariance": ISOTROPIC, "signal": [], "T": 60, "trials": 1000},
-        {"covariance": power_law(), "signal": [1] * 10, "trials": 30},
-        {"ridge": 0.5, "n": 40, "covariates": "student_t"},
-        {"rho": 0.5, "trials": 1000},
-        {"n": 50, "igcv": True, "trials": 30},
-    ]
-    runs = {str(i): config(seed=100 * seed + i, **fields) for i, fields in enumerate(cases)}
-    compared = [
-        r["verdict"] for r in validate(tables_of(runs), runs) if r["name"] == "risk against equivalent"
-    ]
-    assert compared == ["passed"] * len(cases)
-
-
-def test_runs_outside_the_regime_build_and_are_counted_on_the_card(build, tmp_path):
-    assert build({"tiny": raw(n=5), "edge": raw(p=103), "few": raw(trials=1), "logbook": raw()})[0] == 0
-    card = (tmp_path / "out/README.md").read_text("utf-8")
-    assert "1 (fewer than 30 trials)" in card
-    assert "2 (n·d under 20" in card
+@pytest.mark.parametrize(
+    ("means", "published", "if_resolved", "if_not"),
+    [
+        # The rounds' errors are 0.3, 0.2, 0.1 and 0.2, and all move together.
+        ([1.41, 1.21, 1, 1.21], True, [], ["failed"]),
+        ([1.39, 1.21, 1, 1.21], True, ["failed"], []),
+        ([1.41, 1.19, 1, 1.21], True, ["failed"], []),
+        ([1.41, 1.21, 1, 1.19], True, ["failed"], []),
+        ([1.81, 1.61, 1, 1.61], False, [], ["failed"]),
+        ([1.79, 1.61, 1, 1.61], False, ["not applicable"], ["not applicable"]),
+        ([1.41, 1.21, 1, 1.21], False, ["not applicable"], ["not applicable"]),
+        ([1.39, 1.21, 1, 1.21], False, ["failed"], []),
+    ],
+)
+def test_resolved_turns_at_two_paired_errors(means, published, if_resolved, if_not):
+    unit_error = np.array([1, -1] * 5) * 3
+    risks = np.array(means)[:, None] + np.outer([0.3, 0.2, 0.1, 0.2], unit_error)
+    assert list(selected(risks, published)) == [if_resolved, if_not]
 
 
 def test_a_failed_check_exits_1_and_leaves_the_previous_dataset(build, tmp_path, monkeypatch):
-    build({"a": raw()})
+    assert build({"a": raw(trials=1)})[0] == 0
     before = (tmp_path / "out/manifest.json").read_bytes()
     monkeypatch.setattr(Shrinkage, "effective_noise", lambda *terms: 9.0)
     status, said = build({"b": raw()})

@@ -13,7 +13,7 @@ from selftrain.experiments.kit.parts import Table
 from selftrain.experiments.survey import Survey
 from selftrain.packager import metadata
 from selftrain.tables.layouts import CONTEXT, LAYOUTS, RUN_ID, SPLITS, Tables
-from selftrain.validator import logbook, statistics
+from selftrain.validator import logbook, tolerances
 from selftrain.validator.outcome import NOT_APPLICABLE, PASSED
 
 Row = dict[str, Any]
@@ -95,7 +95,7 @@ def _validation(records: list[Row]) -> Row:
             {"check": name, "why it does not apply": reason, "times": words.shown(times)}
             for (name, reason), times in Counter((row["name"], row["detail"]) for row in left_out).items()
         ],
-        "false_alarm": statistics.FALSE_ALARM,
+        "false_alarm": tolerances.FALSE_ALARM,
         "logbook": {source: list(_grouped(entries, "what")) for source, entries in sources.items()},
     }
 

@@ -1,10 +1,17 @@
-"""One result of a check, and the comparison that gives most of them."""
+"""A check, one result of it, and the comparisons that give most results."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 PASSED, FAILED, NOT_APPLICABLE = "passed", "failed", "not applicable"
+ROUNDING = 1e-9  # the relative gap left to two ways of working out the same number
+UNDERFLOW = 1e-300  # near the end of float64's range, numbers lose their relative precision
+
+Checked = TypeVar("Checked")
 
 
 class Outcome(NamedTuple):
@@ -21,7 +28,7 @@ class Outcome(NamedTuple):
             f'run "{self.run_id}"' if self.run_id else None,
             None if self.t is None else f"round {self.t}",
         ]
-        within = f" ± {self.tolerance:.2g}" if self.tolerance else ""
+        within = f" ± {self.tolerance:.2g}" if self.tolerance and self.tolerance > UNDERFLOW else ""
         expected, observed = (_shown(value) for value in (self.expected, self.observed))
         place = ", ".join(filter(None, [*where, self.detail]))
         return f"{place}: expected {expected}{within}, observed {observed}"
@@ -33,18 +40,60 @@ def _shown(value: object) -> str:
     return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
-def compare(run_id: str, detail: str, expected: Any, observed: Any, tolerance: Any = 0.0) -> Outcome:
-    """Compare by round, or single values. The outcome shows the round that is worst against its tolerance.
+Outcomes = Iterator[Outcome]
+HOLDS = Outcome(PASSED)  # an identity that holds has no numbers worth publishing
 
-    A null agrees only with a null.
+
+@dataclass(frozen=True)
+class Check(Generic[Checked]):
+    name: str
+    demand: str  # published beside each result
+    outcomes: Callable[[Checked], Outcomes]
+
+
+def check(name: str, demand: str) -> Callable[[Callable[[Checked], Outcomes]], Check[Checked]]:
+    """Make a function a check. It yields nothing where the columns that it reads do not exist."""
+    return lambda outcomes: Check(name, demand, outcomes)
+
+
+def left_out(reason: str, t: int | None = None) -> Outcome:
+    """A comparison that is not made. If only later rounds are left out, `t` is the first of them."""
+    return Outcome(NOT_APPLICABLE, detail=reason, t=t)
+
+
+def compare(detail: str, expected: ArrayLike, observed: ArrayLike, tolerance: ArrayLike) -> Outcome:
+    """Compare single values, or arrays whose last axis is the round. A null agrees only with a null.
+
+    The outcome shows the entry that is worst against its tolerance.
     """
-    by_round = np.ndim(observed) > 0
-    expected, observed, tolerance = np.broadcast_arrays(
-        *(np.array(values, dtype=float, ndmin=1) for values in (expected, observed, tolerance))
+    wanted, found, allowed = np.broadcast_arrays(expected, observed, tolerance)
+    gap = np.where(np.isnan(wanted) & np.isnan(found), 0, np.abs(found - wanted))
+    with np.errstate(all="ignore"):
+        strain = np.where(gap == 0, 0, gap / np.maximum(allowed, 0))
+    worst = int(strain.argmax())  # NaN counts as the largest
+    verdict = PASSED if strain.flat[worst] <= 1 else FAILED
+    t = worst % strain.shape[-1] if strain.ndim else None
+    numbers = float(wanted.flat[worst]), float(found.flat[worst]), float(allowed.flat[worst])
+    return Outcome(verdict, None, detail, t, *numbers)
+
+
+def within(detail: str, expected: Any, observed: Any, tolerance: Any) -> Outcome:
+    """As `compare`, for an identity. It is quick where that holds."""
+    agree = (abs(observed - expected) <= tolerance) | ((expected != expected) & (observed != observed))
+    holds = agree.all() if isinstance(agree, np.ndarray) else agree
+    return HOLDS if holds else compare(detail, expected, observed, tolerance)
+
+
+def same(detail: str, expected: Any, observed: Any, scale: Any = None) -> Outcome:
+    """Equal but for rounding error in numbers of the size `scale`; by default, the expected ones."""
+    return within(
+        detail, expected, observed, ROUNDING * abs(expected if scale is None else scale) + UNDERFLOW
     )
-    gap = np.where(np.isnan(expected) & np.isnan(observed), 0, np.abs(observed - expected))
-    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        strain = np.where(gap == 0, 0, gap / tolerance)
-    t = int(strain.argmax())  # NaN counts as the largest
-    numbers = float(expected[t]), float(observed[t]), float(np.nan_to_num(tolerance[t]))
-    return Outcome(PASSED if strain[t] <= 1 else FAILED, run_id, detail, t if by_round else None, *numbers)
+
+
+def at_most(detail: str, limit: Any, observed: Any) -> Outcome:
+    return within(f"{detail}, at most", np.minimum(limit, observed), observed, 0.0)
+
+
+def equal(detail: str, expected: object, observed: object) -> Outcome:
+    return HOLDS if expected == observed else Outcome(FAILED, None, detail, None, expected, observed)

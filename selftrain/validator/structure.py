@@ -1,71 +1,97 @@
-"""Checks on the tables' form. Each yields only its failures, and may count on those before it."""
+"""Checks on the tables' form. Each yields only its failures."""
 
 import math
-from collections.abc import Iterator
-from itertools import product, zip_longest
-from typing import Any
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from selftrain.configs import Config, Runs
+from selftrain.generator.spectrum import signal_of
+from selftrain.generator.theory import equivalent
 from selftrain.tables.layouts import LAYOUTS, Tables
-from selftrain.tables.predicted import followed_directions
-from selftrain.validator.outcome import FAILED, Outcome
+from selftrain.tables.schema import MAX_DIRECTIONS
+from selftrain.validator.outcome import FAILED, Outcome, Outcomes, check
 
-KEY_COLUMNS = ("run_id", "trial", "direction", "t")
+# Within a run, these tables have one group of rows for each value of this column.
+GROUPED_BY = {"trials": "trial", "directions": "direction", "stopping": "rule"}
+SHOWN = 5  # bad values of one column
 
 
-def schema(tables: Tables, runs: Runs) -> Iterator[Outcome]:
-    """Every table has the documented columns and types, in order."""
-    for name, table in tables.items():
-        wanted, found = ([f"{f.name}: {f.type}" for f in s] for s in (LAYOUTS[name].schema, table.schema))
-        for i, (expected, observed) in enumerate(zip(LAYOUTS[name].schema, table.schema, strict=False)):
+class Dataset(NamedTuple):
+    tables: Tables
+    configs: Runs
+
+
+@check("schema", "Every table has the documented columns and types, in order.")
+def schema(dataset: Dataset) -> Outcomes:
+    for name, table in dataset.tables.items():
+        wanted = [f"{field.name}: {field.type}" for field in LAYOUTS[name].schema]
+        found = [f"{field.name}: {field.type}" for field in table.schema]
+        for place, (expected, observed) in enumerate(zip_longest(wanted, found)):
             if expected != observed:
-                yield Outcome(FAILED, detail=f"column {i} of {name}", expected=wanted[i], observed=found[i])
-        if len(wanted) != len(found):
-            yield Outcome(FAILED, detail=f"columns of {name}", expected=len(wanted), observed=len(found))
+                yield Outcome(
+                    FAILED, detail=f"column {place} of {name}", expected=expected, observed=observed
+                )
 
 
-def complete_rows(tables: Tables, runs: Runs) -> Iterator[Outcome]:
-    """Every table has each row that the configs call for, once and in order."""
+@check("complete rows", "Every table has each row that the configs call for, once and in order.")
+def complete_rows(dataset: Dataset) -> Outcomes:
     for name in LAYOUTS:
-        if name in ("checks", "stopping"):
+        if name == "checks":
             continue
-        wanted = (key for run_id, run in runs.items() for key in product([run_id], *_axes(name, run)))
-        columns = [column for column in KEY_COLUMNS if column in LAYOUTS[name].schema.names]
-        batches = tables[name].select(columns).to_batches(2**16) if name in tables else []
-        found = (key for batch in batches for key in zip(*batch.to_pydict().values(), strict=True))
-        for expected, observed in zip_longest(wanted, found):
-            if expected != observed:
-                key = dict[str, Any](zip(columns, expected or observed, strict=True))
-                yield Outcome(FAILED, key["run_id"], f"row of {name}", key.get("t"), expected, observed)
-                break
+        wanted = _keys(name, dataset.configs)
+        found = dataset.tables[name].select(wanted.column_names) if name in dataset.tables else wanted[:0]
+        if not wanted.equals(found):
+            pairs = zip_longest(wanted.to_pylist(), found.to_pylist())
+            expected, observed = next(pair for pair in pairs if pair[0] != pair[1])
+            key = expected or observed
+            yield Outcome(FAILED, key["run_id"], f"row of {name}", key.get("t"), expected, observed)
 
 
-def _axes(table: str, run: Config) -> list[range | list[int]]:
-    rounds = range(run.T + 1)
-    match table:
-        case "trajectories":
-            return [rounds]
-        case "igcv":
-            return [rounds if run.igcv else []]
-        case "trials":
-            return [range(run.published_trials), rounds]
-        case "directions":
-            return [followed_directions(run).tolist(), rounds]
-    return []
+def _keys(table: str, configs: Runs) -> pa.Table:
+    """The columns that say which row is which, as they should be."""
+    layout = LAYOUTS[table].schema
+    groups = [(run_id, group) for run_id, config in configs.items() for group in _groups(table, config)]
+    by_round = "t" in layout.names
+    lengths = np.array([configs[run_id].T + 1 if by_round else 1 for run_id, _ in groups], dtype=int)
+    owner = np.repeat(np.arange(len(groups)), lengths)
+    keys = {"run_id": pa.array([run_id for run_id, _ in groups], pa.string()).take(owner)}
+    if column := GROUPED_BY.get(table):
+        keys[column] = pa.array([group for _, group in groups], layout.field(column).type).take(owner)
+    if by_round:
+        starts = lengths.cumsum() - lengths
+        keys["t"] = pa.array(np.arange(len(owner)) - starts[owner])
+    return pa.table(keys)
 
 
-def finite_values(tables: Tables, runs: Runs) -> Iterator[Outcome]:
-    """No value is NaN or infinite, and no required one is null."""
-    for name, table in tables.items():
+def _groups(table: str, config: Config) -> Sequence[object]:
+    if table in ("igcv", "stopping") and not config.igcv:
+        return []
+    if table == "stopping":
+        return ["igcv", *config.rules, *([] if equivalent.SUPPORT.refusal(config) else ["theory"])]
+    if table == "trials":
+        return range(config.published_trials)
+    if table == "directions":
+        spikes = len(config.spikes or ())
+        on_spikes = signal_of(config)[:spikes] if spikes > 1 else ()
+        return [place for place, signal in enumerate(on_spikes) if signal][:MAX_DIRECTIONS]
+    return [None]
+
+
+@check("finite values", "No value is NaN or infinite, and no required one is null.")
+def finite_values(dataset: Dataset) -> Outcomes:
+    for name, table in dataset.tables.items():
         for column in LAYOUTS[name].columns:
             values = table[column.name]
-            bad = pc.and_(values.is_null(), not column.nullable)
-            if column.type == pa.float64():
-                bad = pc.or_(bad, pc.invert(pc.is_finite(values)).fill_null(False))
-            for row in table.filter(bad).slice(0, 5).to_pylist():
+            good = pc.is_finite(values) if column.type == pa.float64() else pc.true_unless_null(values)
+            good = good.fill_null(column.nullable)
+            if good.length() == pc.sum(good, min_count=0).as_py():
+                continue
+            for row in table.filter(pc.invert(good))[:SHOWN].to_pylist():
                 value = row[column.name]
                 observed = "NaN" if value is not None and math.isnan(value) else value
                 yield Outcome(

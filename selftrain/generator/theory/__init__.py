@@ -4,7 +4,6 @@ from selftrain.generator.theory.best import best_theory, why_no_theory
 from selftrain.generator.theory.curves import Curves
 from selftrain.generator.theory.equivalent import Equivalent, deterministic_equivalent
 from selftrain.generator.theory.exact import exact_mean
-from selftrain.generator.theory.finite import finite_variance
 from selftrain.generator.theory.limit import closed_form
 from selftrain.generator.theory.tuning import TunedRidge, tuned_ridge
 
@@ -16,7 +15,6 @@ __all__ = [
     "closed_form",
     "deterministic_equivalent",
     "exact_mean",
-    "finite_variance",
     "tuned_ridge",
     "why_no_theory",
 ]

@@ -1,0 +1,80 @@
+"""How far a correct simulation may lie from a formula. docs/validation.md gives the reasons."""
+
+import math
+from functools import cache
+
+import numpy as np
+from scipy import special
+
+from selftrain.configs import Config
+from selftrain.generator.spectrum import UNDERFLOW, Array
+from selftrain.generator.theory import Equivalent
+from selftrain.tables.view import Run
+
+FALSE_ALARM = 1e-3  # the chance that a correct build fails any Monte Carlo comparison
+COMPARISONS_A_ROUND = 6  # at most: risk, bias, move, iGCV, the twin and the logbook
+LEAST_SKEWNESS = 3  # a risk is a quadratic form in nearly Gaussian errors, and χ²₁ has 2.83
+SOLVER_ERROR = 1e-7  # of the risk: the samplers' iterative solves stop at a tenth of this
+DECAYED = 1e-12  # of the run's largest risk: what is left of that is its rounding error
+LEAST_DOF = 20  # n·d, below which the equivalent's error is no longer of first order
+E_FOLDS = 5  # of decay add one more share to the allowance. The exact mean shows that this is enough.
+FOLLOWED = 0.2  # e-folds of decay for each unit of n·d, past which the equivalent says nothing
+LEAST_IGCV_DOF = 8  # below this, a fit with one row fewer is a different problem
+EXCESS_KURTOSIS = {"gaussian": 0, "rademacher": -2, "student_t": 1}
+
+
+def comparisons(runs: list[Run]) -> int:
+    """An upper bound on the build's Monte Carlo comparisons."""
+    rounds = sum(run.config.T + 1 for run in runs)
+    survivals = sum(len(run.directions.t) for run in runs if run.directions)
+    shares = sum(2 * len(run.stopping) for run in runs)
+    return COMPARISONS_A_ROUND * rounds + survivals + shares
+
+
+@cache
+def bonferroni(level: float, comparisons: int, trials: int) -> float:
+    """The two-sided Student quantile that shares `level` among the comparisons."""
+    return -float(special.stdtrit(trials - 1, level / (2 * comparisons)))
+
+
+def critical_value(trials: int, comparisons: int, skewness: Array) -> Array:
+    """In standard errors, by round: Bonferroni's quantile, plus the Cornish–Fisher term for a skewed mean."""
+    z = bonferroni(FALSE_ALARM, comparisons, trials)
+    return z + np.maximum(skewness, LEAST_SKEWNESS) * (2 * z**2 + 1) / (6 * math.sqrt(trials))
+
+
+def hoeffding(trials: int, comparisons: int) -> float:
+    """How far the share in a sample of this many trials may lie from that in all of them."""
+    return math.sqrt(math.log(2 * comparisons / FALSE_ALARM) / (2 * trials))
+
+
+def bias_error(z: Array, bias_se: Array, variance: Array, trials: int) -> Array:
+    """The bias is a sum of squared means, so an error of z standard errors in each has a second-order term.
+
+    That term is (z² + 1) times the sum of their squared errors, for which there are two upper bounds.
+    """
+    squared_errors = np.minimum(variance / trials, bias_se / math.sqrt(2))
+    return np.asarray(z * bias_se + (z**2 + 1) * squared_errors)
+
+
+def numerical_error(risk: Array, floor: float) -> Array:
+    return SOLVER_ERROR * risk + DECAYED * float(risk.max()) + floor
+
+
+def finite_size_share(config: Config, theory: Equivalent) -> float:
+    """The true mean's relative distance from the equivalent: (3 + 1.5/(ρ − 1))/n for a large spiked run."""
+    kurtosis = 3 * abs(EXCESS_KURTOSIS[config.covariates])
+    return ((1.5 + kurtosis) / theory.rows + 1.5 / theory.dof) * (1 + 10 / theory.dof)
+
+
+def allowance(config: Config, theory: Equivalent) -> Array:
+    """That share of the risk, by round. It grows as the risk decays, since an error in the rate adds up."""
+    risk = np.maximum(theory.curves.risk, UNDERFLOW)
+    e_folds = np.log(np.maximum.accumulate(risk) / risk)
+    share = finite_size_share(config, theory) * (1 + e_folds / E_FOLDS)
+    return np.asarray(share * risk + math.exp(-FOLLOWED * theory.dof) * risk.max())
+
+
+def igcv_share(config: Config, dof: float) -> float:
+    """Mean iGCV's distance from risk + σ², as a share of that, given round 0's n·d."""
+    return (6 + 3 * abs(EXCESS_KURTOSIS[config.covariates])) / dof
