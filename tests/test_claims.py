@@ -263,7 +263,7 @@ CHECKS = []
         (
             "Each spike fades",
             lambda: [several(0.004, se=0.002)],
-            "at most 0.9%, over 4 values; our margin is 1.0%",
+            "at most 0.9%, over 4 values; our margin is 1%",
         ),
         ("Each spike fades", lambda: [several(se=NAN)], "cannot be bounded"),
         (
@@ -280,7 +280,11 @@ CHECKS = []
             "2 of 7 runs have a U, 4 are best at round 0, and 1 end too soon to say. "
             "At s = 25, n = 500, ρ = 2, σ = 0.1, the first round takes the risk from 0.0847 to 0.202",
         ),
-        ("V decays", lambda: [spike(), spike(5), spike(sigma=0)], "V rises for a while in 1 of 3 runs"),
+        (
+            "V decays",
+            lambda: [spike(), spike(5), spike(sigma=0)],
+            "V rises in some round of 1 of 3 runs, and by Theorem 3.2 in 1",
+        ),
         (
             "Self-training beats",
             lambda: contest(25, 0.84) + contest(10_000, 9.4),

@@ -10,17 +10,17 @@ from selftrain.experiments.kit.words import count, percent, rounded, shown
 
 
 def finding(runs: Group) -> Finding:
-    weakest, strongest = runs[0], runs[-1]
+    turning = runs.where(lambda run: judging.is_u_shaped(run, len(runs)))
+    spiked = runs.where(lambda run: spike(run) > 1)
+    if turning and turning == spiked != runs:
+        conclusion = "Without a spike there is no U"
+    else:
+        conclusion = f"The risk has a clear U for {len(turning)} of {count(len(runs), 'spike strength')}"
+    strongest = runs[-1]
     evidence = (
         f"The best round removes {percent(theory_gain(strongest))} of the mean risk at s = "
         f"{shown(spike(strongest))}"
     )
-    if len(runs) == 1:
-        conclusion = "The build has one spike strength, so it shows no trend"
-    else:
-        more = theory_gain(strongest) > theory_gain(weakest)
-        conclusion = f"The strongest spike gains {'more' if more else 'no more'} than the weakest"
-        evidence += f", and {percent(theory_gain(weakest))} at s = {shown(spike(weakest))}"
     table = [
         {
             "s": shown(spike(run)),
@@ -32,7 +32,10 @@ def finding(runs: Group) -> Finding:
         }
         for run in runs
     ]
-    notes = "As β is fixed, a larger s is also more signal. The lines are Theorem 3.2."
+    notes = (
+        "As β is fixed, a larger s is also more signal. At s = 1 the risk only tends to that of predicting "
+        "zero. The lines are Theorem 3.2."
+    )
     return Finding(conclusion, f"{evidence} ({runs.setting('covariance')}).", table, notes)
 
 

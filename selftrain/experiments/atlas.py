@@ -27,7 +27,11 @@ def finding(runs: Group) -> Finding:
     if len(helped) == len(spiked):
         conclusion = "Self-training helps in every setting tried"
     else:
-        conclusion = "It does not always help" if helped else "Self-training helps in no setting tried"
+        conclusion = (
+            "Self-training does not always help, contrary to this dataset's earlier release"
+            if helped
+            else "Self-training helps in no setting tried"
+        )
     evidence = (
         f"Over a grid of spikes, ρ and noise, the first fit is already the best in "
         f"{percent(1 - len(helped) / len(spiked))} of settings."
@@ -87,17 +91,16 @@ def always_a_u(runs: Group) -> Measured:
             rising, key=lambda run: (abs(spike(run) - PAPERS_SPIKE), abs(rho(run) - PAPERS_RHO), sigma(run))
         )
         first, second = map(rounded, run.curve.theory_R[:2])
-        text += (
-            f". At {Group([run]).setting('signal')}, the first round takes the risk from {first} to {second}"
-        )
+        text += f". At {Group([run]).setting()}, the first round takes the risk from {first} to {second}"
     return Measured(text, cases)
 
 
 def variance_decays(runs: Group) -> Measured:
     cases = [bool((np.diff(run.curve.theory_V) <= 0).all()) for run in runs]
+    in_the_limit = runs.where(lambda run: (np.diff(run.curve.closed_form_V) > 0).any())
     text = (
-        f"by the theory at their own n, V rises for a while in {cases.count(False):,} of "
-        f"{count(len(runs), 'run')}"
+        f"by the theory at their own n, V rises in some round of {cases.count(False):,} of "
+        f"{count(len(runs), 'run')}, and by Theorem 3.2 in {len(in_the_limit):,}"
     )
     return Measured(text, cases)
 

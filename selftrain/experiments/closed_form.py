@@ -90,7 +90,7 @@ def finding(runs: Group) -> Finding:
     )
     needed = list(map(_needed, cells))
     notes = (
-        f"The largest ratio is at {Group([worst]).setting('signal', 'n')}. Of {count(len(runs), 'setting')}, "
+        f"The largest ratio is at {Group([worst]).setting('n')}. Of {count(len(runs), 'setting')}, "
         f"the formula is over {percent(FAR)} off in some round of {len(far):,}. It picks the exact best "
         f"round in {percent(len(right) / len(runs))}, and stopping where it says adds at most "
         f"{percent(loss)} to the risk. The table gives the n at which it is within {percent(ACCURACY)} in "
@@ -113,7 +113,7 @@ def _spread(values: list[float], most: int) -> list[float]:
 def figure(runs: Group, figure: Figure) -> None:
     cells = _usual_noise(runs)
     layers = [
-        maps.Layer(f"n needed to be within {percent(ACCURACY)}", _needed, LogNorm(1e2, 1e7)),
+        maps.Layer(f"n needed to be within {percent(ACCURACY)}", _needed, LogNorm(10, 1e6)),
         maps.Layer(
             f"gap at n = {cells[0].config.n:,}, %",
             lambda run: 100 * _gap_up_to_best(run),

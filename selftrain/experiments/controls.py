@@ -81,11 +81,7 @@ def finding(runs: Group) -> Finding:
         "clearly do not."
     )
     table = [
-        {
-            "control": control.title,
-            "setting": Group([run]).setting("signal"),
-            "what happens": control.outcome(run),
-        }
+        {"control": control.title, "setting": Group([run]).setting(), "what happens": control.outcome(run)}
         for control, group in _by_control(runs).items()
         for run in group
     ]
@@ -102,7 +98,7 @@ def figure(runs: Group, figure: Figure) -> None:
         ax.set(title=control.title, ylim=(0, 1.1 * ax.get_ylim()[1]))
         if len(group) > 1:
             ax.set_ylim(top=3 * max(run.curve.sim_risk[0] for run in group))
-            ax.legend(fontsize=7.5, handletextpad=0, loc="upper right", frameon=True, edgecolor="none")
+            drawing.legend_beside(ax)
 
 
 def _as_in_the_note(runs: Group) -> Group:

@@ -10,7 +10,7 @@ from selftrain.experiments.kit import drawing
 from selftrain.experiments.kit.estimates import risk_at, theory_gain, theory_least, theory_round
 from selftrain.experiments.kit.group import Group, alpha
 from selftrain.experiments.kit.parts import Experiment, Finding
-from selftrain.experiments.kit.words import ABSENT, count, percent, shown
+from selftrain.experiments.kit.words import ABSENT, count, percent, power_law_signal, shown
 from selftrain.tables.view import Run
 
 
@@ -60,8 +60,8 @@ def finding(runs: Group) -> Finding:
     )
     table = [
         {"α": shown(exponent)}
-        | {f"βᵢ = i^−{shown(decay)}": ABSENT for decay in by_signal}
-        | {f"βᵢ = i^−{shown(signal_decay(run))}": _cell(run) for run in row}
+        | {power_law_signal(decay): ABSENT for decay in by_signal}
+        | {power_law_signal(signal_decay(run)): _cell(run) for run in row}
         for exponent, row in by_spectrum.items()
     ]
     return Finding(conclusion, evidence, table, notes)
@@ -72,7 +72,7 @@ def figure(runs: Group, figure: Figure) -> None:
     for i, (decay, line) in enumerate(runs.by(signal_decay).items()):
         exponents = list(map(alpha, line))
         drawing.line(
-            left, i, exponents, list(map(theory_gain, line)), marker=".", label=f"βᵢ = i^−{shown(decay)}"
+            left, i, exponents, list(map(theory_gain, line)), marker=".", label=power_law_signal(decay)
         )
         drawing.line(right, i, exponents, list(map(theory_least, line)))
         drawing.estimates(right, i, exponents, [risk_at(run, theory_round(run)) for run in line])

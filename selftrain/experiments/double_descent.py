@@ -22,10 +22,10 @@ def finding(runs: Group) -> Finding:
     families = runs.families("rho")
     peak = _peak(families[0])
     left = float(peak.curve.theory_R[-1] / peak.curve.theory_R[0])
-    conclusion = f"The last round {'lowers' if left < 1 else 'does not lower'} the peak in the risk"
+    conclusion = f"Self-training {'lowers' if left < 1 else 'does not lower'} the worst risk over ρ"
     tall = runs.where(lambda run: rho(run) < 1)
     if tall and all(is_still(run, 0) for run in tall):
-        conclusion += ", and no round changes anything with p < n"
+        conclusion += ", and changes nothing with p < n"
     evidence = (
         f"By theory, round {peak.config.T} has {percent(left)} of round 0's risk at "
         f"{Group([peak]).setting()}."

@@ -9,6 +9,7 @@ from selftrain.experiments.kit.estimates import Estimate, best, least_risk, risk
 from selftrain.experiments.kit.group import Group, Lacking
 from selftrain.experiments.kit.parts import Experiment, Finding
 from selftrain.experiments.kit.words import percent, rounded, shown
+from selftrain.generator.spectrum import signal_of
 from selftrain.tables.view import Run
 
 FAMILIES = 2
@@ -47,39 +48,51 @@ def _forgotten(run: Run, t: int) -> Estimate:
     return Estimate(run.curve.sim_B[t], run.curve.interval_factor[t] * run.curve.sim_B_se[t])
 
 
-def effect(contests: list[tuple[Run, Run]]) -> str:
-    """What filtering does to the squared bias by the last round that both runs have."""
-    if not contests:
-        return "was not tried"
-    pairs = [
-        [_forgotten(run, min(each.config.T for each in contest)) for run in contest] for contest in contests
-    ]
-    slower = [filtered.surely_below(plain) for filtered, plain in pairs]
-    faster = [plain.surely_below(filtered) for filtered, plain in pairs]
-    if any(slower) == any(faster):
-        return "can slow or speed the forgetting" if any(slower) else "makes no clear difference"
-    if any(slower):
-        return "slows the forgetting" if all(slower) else "can slow the forgetting"
-    return "speeds the forgetting" if all(faster) else "can speed the forgetting"
+def _direction(pairs: list[list[Estimate]], down: str, up: str) -> str:
+    """Whether the first of each pair lies below or above the second."""
+    below = [filtered.surely_below(plain) for filtered, plain in pairs]
+    above = [plain.surely_below(filtered) for filtered, plain in pairs]
+    if any(below) == any(above):
+        return f"can {down} or {up}" if any(below) else "does not clearly change"
+    verb, always = (down, all(below)) if any(below) else (up, all(above))
+    return f"{verb}s" if always else f"can {verb}"
+
+
+def on_forgetting(contests: list[tuple[Run, Run]]) -> str:
+    """By the squared bias at the last round that both runs have."""
+    pairs = [[_forgotten(run, min(each.config.T for each in both)) for run in both] for both in contests]
+    return f"{_direction(pairs, 'slow', 'speed')} the forgetting"
+
+
+def on_risk(contests: list[tuple[Run, Run]]) -> str:
+    return (
+        f"{_direction([list(map(least_risk, both)) for both in contests], 'lower', 'raise')} the least risk"
+    )
+
+
+def _is_off_the_spike(run: Run) -> bool:
+    spikes = len(run.config.spikes or ())
+    return bool(spikes and run.facts.null_risk and not signal_of(run.config)[:spikes].any())
 
 
 def finding(runs: Group) -> Finding:
     families = runs.families(*FREE)
     names = Group(family[0] for family in families).names(*FREE)
     contests = _contests(families[0], fitted)
-    filtered, plain = min(contests, key=lambda contest: contest[0].selection.best_risk)
-    conclusion = f"For as many rows fitted, keeping only confident pseudo-labels {effect(contests)}"
+    filtered, plain = min(contests, key=lambda both: both[0].selection.best_risk)
+    conclusion = f"Drawing more rows, and fitting only the most confident, {on_forgetting(contests)}"
     evidence = (
-        f"Keeping the top {percent(filtered.config.keep_share)} leaves "
-        f"{percent(filtered.selection.best_risk / plain.selection.best_risk)} of the unfiltered least risk "
-        f"({families[0].setting('signal', *FREE)})."
+        f"At best, it leaves {percent(filtered.selection.best_risk / plain.selection.best_risk)} of the "
+        f"least risk ({families[0].setting(*FREE)})."
     )
-    if (equal_cost := effect(_contests(families[0], drawn))) not in (effect(contests), "was not tried"):
-        evidence += f" For as many rows drawn, it {equal_cost}."
+    for family in families[1:]:
+        if _is_off_the_spike(family[0]) and (off := _contests(family, fitted)):
+            evidence += f" If the signal is not on the spike, it {on_risk(off)}."
     notes = " ".join(
-        f"With {name}, filtering {effect(_contests(family, fitted))} at equal rows fitted, and "
-        f"{effect(_contests(family, drawn))} at equal rows drawn."
+        f"With {name}, for as many rows {word}, filtering {on_forgetting(found)} and {on_risk(found)}."
         for name, family in zip(names, families, strict=True)
+        for word, budget in BUDGETS.items()
+        if (found := _contests(family, budget))
     )
     table = [
         {

@@ -56,11 +56,9 @@ def finding(runs: Group) -> Finding:
             f"The gap at round 0 is clear in {len(runs.where(_is_clear))} of {count(len(runs), 'run')}."
         )
     else:
-        like_1_over_n = all(abs(each.value + 1) <= each.half < 0.5 for each in slopes)
+        shrinks = all(each.value + each.half < 0 for each in slopes)
         conclusion = (
-            "The gap to a large-n theory shrinks like 1/n"
-            if like_1_over_n
-            else "The gap to a large-n theory follows a power of n"
+            f"The gap to a large-n theory {'shrinks' if shrinks else 'does not clearly shrink'} as n grows"
         )
         evidence = f"At round 0, the fitted power of n is {series(slopes)}."
     table = []

@@ -12,8 +12,6 @@ from selftrain.experiments.kit.scoring import relative_regret
 from selftrain.experiments.kit.words import count, percent, series, shown
 from selftrain.generator.tails import LEAST_TRIALS
 
-MOST_REGRET = 30  # percent, on the colour scale
-
 
 def select(runs: Group) -> Group:
     runs = runs.with_igcv().only(
@@ -41,8 +39,8 @@ def _summary(runs: Group) -> dict[str, str]:
 def finding(runs: Group) -> Finding:
     helped = _helped(runs)
     near = float(np.mean([run.selection.share_within_1 for run in helped]))
-    how = "always" if near == 1 else "usually, but not always," if near > 0.5 else "seldom"
-    conclusion = f"The paper's stopping rule, iGCV, {how} stops near the best round"
+    how = "always stops" if near == 1 else "usually stops" if near > 0.5 else "often fails to stop"
+    conclusion = f"The paper's stopping rule, iGCV, {how} near the best round"
     evidence = (
         f"Where self-training helps, it is within one round in {percent(near)} of trials, with no extra "
         "labels."
@@ -53,7 +51,7 @@ def finding(runs: Group) -> Finding:
         f"That is the mean over {len(helped):,} of {count(len(runs), 'setting')} at {runs.setting()}, with "
         f"at least {min(run.config.trials for run in runs):,} trials each and "
         f"{series(runs.by(lambda run: run.config.leverage))} leverage. Its regret is largest at "
-        f"{Group([worst]).setting('signal', 'n')}, where it adds {percent(relative_regret(worst))} to the "
+        f"{Group([worst]).setting('n')}, where it adds {percent(relative_regret(worst))} to the "
         f"risk. In {len(harmed):,} of those settings, its mean risk is above that of not self-training at "
         "all."
     )
@@ -69,7 +67,7 @@ def figure(runs: Group, figure: Figure) -> None:
         maps.Layer(
             "risk added by misses, %",
             lambda run: 100 * relative_regret(run),
-            Normalize(0, MOST_REGRET),
+            Normalize(0, 100 * max(map(relative_regret, runs)) or 1),
             cmap="magma_r",
         ),
     ]

@@ -19,7 +19,7 @@ def finding(runs: Group) -> Finding:
     cost = "at little cost" if relative_regret(dearest) < CHEAP else "and a miss can be dear"
     evidence = (
         f"It finds it in {percent(hardest.selection.share_exact)} of trials at "
-        f"{Group([hardest]).setting('signal')}, and over these runs it adds at most "
+        f"{Group([hardest]).setting()}, and over these runs it adds at most "
         f"{percent(relative_regret(dearest))} to the risk."
     )
     ordered = sorted(runs, key=lambda run: (size(run), alpha(run)))
@@ -31,9 +31,9 @@ def figure(runs: Group, figure: Figure) -> None:
     left, right = drawing.panels(figure, 2)
     largest, family = max(runs, key=size), max(runs.families("covariance"), key=len)
     drawing.draw_igcv(left, largest)
-    left.set_title(Group([largest]).setting("signal"))
+    left.set_title(Group([largest]).setting())
     draw_regret(right, 1, Group(sorted(family, key=alpha)), alpha)
-    right.set(title=family.setting("signal", "covariance"), xlabel="the spectrum's decay α", ylim=(0, None))
+    right.set(title=family.setting("covariance"), xlabel="the spectrum's decay α", ylim=(0, None))
     left.legend()
     right.legend()
 

@@ -23,42 +23,29 @@ def _last(run: Run) -> int:
     return run.config.T
 
 
-def _listed(runs: Group) -> str:
-    return series(f"`{_design(run)}`" for run in runs)
-
-
-def _in_words(family: Group) -> str:
-    """What each design does, against round 0."""
-    moving = family.where(lambda run: not is_still(run, 0))
-    outcomes = {
-        "the risk never changes": family.where(lambda run: is_still(run, 0)),
-        "some round is clearly better than the first": moving.where(
-            lambda run: least_risk(run).surely_below(risk_at(run, 0))
-        ),
-        "the last round is clearly worse than the first": moving.where(
-            lambda run: risk_at(run, 0).surely_below(risk_at(run, _last(run)))
-        ),
-    }
-    words = [f"{outcome} with {_listed(runs)}" for outcome, runs in outcomes.items() if runs]
-    return (
-        f"At λ = {shown(family[0].config.ridge)}, {'; '.join(words) or 'no design clearly changes the risk'}."
-    )
+def _effect(family: Group) -> str:
+    """What the designs that keep the labelled rows do, against fresh rows."""
+    keeping = family.where(lambda run: _design(run) in KEEPING)
+    contests = list(product(keeping, family.where(lambda run: _design(run) == "fresh")))
+    if keeping and all(is_still(run, 0) for run in keeping):
+        return "stops the model from changing"
+    if not contests:
+        return "is not compared with fresh rows"
+    if all(least_risk(run).surely_below(least_risk(fresh)) for run, fresh in contests):
+        return "lowers the least risk"
+    if all(least_risk(fresh).surely_below(least_risk(run)) for run, fresh in contests):
+        return "raises the least risk"
+    return "has no one clear effect"
 
 
 def finding(runs: Group) -> Finding:
     families = runs.families("design")
-    contests = [
-        (run, fresh)
-        for family in families
-        for run, fresh in product(family, repeat=2)
-        if _design(run) in KEEPING and _design(fresh) == "fresh" and _last(run) == _last(fresh)
-    ]
-    if contests and all(
-        risk_at(run, _last(run)).surely_below(risk_at(fresh, _last(run))) for run, fresh in contests
-    ):
-        conclusion = "Keeping the labelled rows ends with a lower risk than fresh rows do"
-    else:
-        conclusion = "Keeping the labelled rows does not always end with a clearly lower risk than fresh rows"
+    effects = [f"{_effect(family)} at λ = {shown(family[0].config.ridge)}" for family in families]
+    winner = min(runs, key=lambda run: run.selection.best_risk)
+    evidence = (
+        f"The least risk of all is {least_risk(winner)}, with `{_design(winner)}` at λ = "
+        f"{shown(winner.config.ridge)} ({runs.setting('design', 'ridge')})."
+    )
     table = [
         {
             "λ": shown(run.config.ridge),
@@ -73,10 +60,9 @@ def finding(runs: Group) -> Finding:
     ]
     notes = (
         "`reused` fits one unlabelled batch in every round, `labelled` refits the labelled rows to the "
-        "model's own predictions, and `accumulate` fits all rows so far. The runs have "
-        f"{runs.setting('design', 'ridge')}."
+        "model's own predictions, and `accumulate` fits all rows so far."
     )
-    return Finding(conclusion, " ".join(map(_in_words, families)), table, notes)
+    return Finding(f"Keeping the labelled rows {series(effects)}", evidence, table, notes)
 
 
 def figure(runs: Group, figure: Figure) -> None:

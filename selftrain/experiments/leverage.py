@@ -70,8 +70,7 @@ def finding(runs: Group) -> Finding:
     worst = min((pair for pairs in by_setting.values() for pair in pairs), key=lambda pair: pair.same_round)
     how = "mostly picks the same round as" if worst.same_round > 0.5 else "often picks another round than"
     evidence = (
-        f"They agree least at {Group([worst.exact]).setting('signal')}: in {percent(worst.same_round)} of "
-        "trials."
+        f"They agree least at {Group([worst.exact]).setting()}: in {percent(worst.same_round)} of trials."
     )
     table = [
         {

@@ -50,7 +50,7 @@ def finding(runs: Group) -> Finding:
     lost = len(headline.where(lambda run: ratio(run) > 1))
     if headline:
         which = "every one" if lost == len(headline) else shown(lost)
-        evidence += f", and in {which} of our runs of the paper's main figures"
+        evidence += f", and in {which} of the paper's headline settings"
     notes = (
         f"Those are {count(len(helped), 'cell')} of the atlas and {count(len(headline), 'run')}. The other "
         "gains in this report are against a ridgeless first fit. Here an oracle picks both the round and λ, "
@@ -58,8 +58,7 @@ def finding(runs: Group) -> Finding:
     )
     contests = [*zip(headline.names() if headline else [], headline, strict=True)]
     contests += [
-        (f"the atlas's best case: {Group([run]).setting('signal', 'n')}", run)
-        for run in [min(helped, key=ratio)]
+        (f"the atlas's best case: {Group([run]).setting('n')}", run) for run in [min(helped, key=ratio)]
     ]
     table = [
         {

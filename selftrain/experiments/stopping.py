@@ -45,19 +45,18 @@ def finding(runs: Group) -> Finding:
     better = runs.where(lambda run: _saving(run).value > _saving(run).half)
     worse = runs.where(lambda run: _saving(run).value < -_saving(run).half)
     outright = runs.where(lambda run: _pilot(run).surely_below(least_risk(run)))
-    if len(better) > len(runs) / 2:
-        conclusion = "A rule that also reads the unlabelled rows' covariance usually stops better"
-    else:
-        conclusion = "Reading the unlabelled rows' covariance does not clearly stop better here"
-    evidence = (
-        f"In the median setting, our pooled rule loses {percent(float(np.median(list(map(_ratio, runs)))))} "
-        "as much to misses as iGCV."
-    )
+    how = "usually stops better" if len(better) > len(runs) / 2 else "is not usually clearly better"
+    conclusion = f"A rule that uses the unlabelled rows' covariance {how}"
+    median = float(np.median(list(map(_ratio, runs))))
+    evidence = f"In the median setting, its misses cost {percent(median)} of what iGCV's do."
     if len(outright) > len(runs) / 2:
-        evidence += " But a direct fit with that covariance usually beats self-training's best round."
+        where = "every setting" if len(outright) == len(runs) else "most settings"
+        evidence += (
+            f" Yet in {where} tried, one direct fit with that covariance beats any round of self-training."
+        )
     notes = (
-        f"Of {count(len(runs), 'setting')}, the pooled rule is clearly better than iGCV in {len(better)} and "
-        f"clearly worse in {len(worse)}. It steers towards a *pilot* fit, whose prior is learnt from the "
+        f"Of {count(len(runs), 'setting')}, this *pooled* rule is clearly better than iGCV in {len(better)} "
+        f"and clearly worse in {len(worse)}. It steers towards a *pilot* fit, whose prior is learnt from the "
         "unlabelled rows' covariance. That pilot, with no self-training at all, is clearly better than the "
         f"best round in {len(outright)}. The theory's round and the tuned ridge need Σ, β and σ. The table "
         "gives each rule's regret, then three risks."

@@ -9,7 +9,7 @@ from selftrain.experiments.kit import drawing, judging
 from selftrain.experiments.kit.estimates import Estimate, risk_at, theory_least, theory_round
 from selftrain.experiments.kit.group import Group, Lacking, spike
 from selftrain.experiments.kit.parts import PAPER, Case, Claim, Experiment, Finding, Measured
-from selftrain.experiments.kit.words import rounded, series, shown
+from selftrain.experiments.kit.words import count, rounded, series, shown
 from selftrain.experiments.u_shape import STRONG
 from selftrain.tables.view import Run
 
@@ -87,23 +87,23 @@ def crossover(spikes: list[float], ratios: list[float]) -> float | None:
 def finding(runs: Group) -> Finding:
     found = contests(runs)
     spikes, ratios = [spike(each.rival) for each in found], [each.ratio for each in found]
-    predicted = crossover(spikes, [each.predicted_ratio for each in found])
-    wins = [each.predicted_ratio < 1 for each in found]
-    if predicted and wins == sorted(wins):
-        conclusion = f"Self-training beats tuned ridge only for spikes above about {rounded(predicted, 2)}"
-    else:
-        conclusion = (
-            f"By theory, self-training beats tuned ridge at {sum(wins)} of the {len(wins)} spikes tried"
+    low, middle, high = (crossover(spikes, [r.value + side * r.half for r in ratios]) for side in (-1, 0, 1))
+    wins = [ratio.value < 1 for ratio in ratios]
+    if low and middle and high and wins == sorted(wins):
+        conclusion = f"Self-training beats tuned ridge only for spikes above about {rounded(middle, 2)}"
+        notes = (
+            f"The two risks cross at s ≈ {rounded(middle)} ({rounded(low)}–{rounded(high)}), between the "
+            "spikes tried."
         )
+    else:
+        clear = sum(ratio.surely_below(Estimate(1, 0)) for ratio in ratios)
+        conclusion = (
+            f"Self-training clearly beats tuned ridge at {clear} of the {count(len(found), 'spike')} tried"
+        )
+        notes = "These runs show no one spike at which the two risks cross."
     evidence = (
         f"At s = {shown(spikes[-1])}, its risk is {ratios[-1]} times ridge's "
         f"({_rivals(runs).setting('covariance')})."
-    )
-    low, middle, high = (crossover(spikes, [r.value + side * r.half for r in ratios]) for side in (-1, 0, 1))
-    notes = (
-        f"The simulated risks cross at s ≈ {middle:,.0f} ({low:,.0f}–{high:,.0f})."
-        if low and middle and high
-        else ""
     )
     table = [
         {

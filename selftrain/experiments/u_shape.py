@@ -28,7 +28,7 @@ def _parts(run: Run, t: int) -> tuple[Estimate, Estimate]:
 
 def finding(runs: Group) -> Finding:
     run = _middle(runs)
-    chosen, setting = run.selection, Group([run]).setting("signal")
+    chosen, setting = run.selection, Group([run]).setting()
     if shape := judging.is_u_shaped(run):
         conclusion = "Self-training first helps, then hurts"
     elif shape is None:

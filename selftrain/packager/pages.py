@@ -53,6 +53,7 @@ def render(tables: Tables, found: Survey, repo_id: str | None, release: str) -> 
         "found": found,
         "headlines": headlines or found.sections[:MOST_HEADLINES],
         "claims": {verdict: claims[verdict] for verdict in VERDICTS if verdict in claims},
+        "against": len(claims.get(parts.NOT_REPRODUCED, []) + claims.get(parts.PARTLY, [])),
         "grid": list(_grid(runs)),
         "tables": {name: (LAYOUTS[name], len(table)) for name, table in tables.items()},
         "splits": [name for name in SPLITS if name in tables],

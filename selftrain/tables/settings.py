@@ -88,12 +88,17 @@ def described(run_id: str, config: Config) -> dict[str, Any]:
     }
 
 
+def has_usual_signal(config: Config) -> bool:
+    """The paper's: a 1 on the spike, or ten leading ones where there is no unit bulk."""
+    return config.signal == (PAPERS_POWER_LAW_SIGNAL if config.spikes is None else PAPERS_SIGNAL)
+
+
 def variant(config: Config) -> str | None:
     """All that sets a run apart from the paper's at the same s or α, n, ρ and σ."""
     differences = {name: value for name, value in departures(config) if name not in OBSERVERS}
     if not isinstance(config.covariance, Spectrum) and len(config.spikes or ()) <= 1:
         del differences["covariance"]
-    if config.signal == (PAPERS_POWER_LAW_SIGNAL if config.spikes is None else PAPERS_SIGNAL):
+    if has_usual_signal(config):
         del differences["signal"]
     return "; ".join(f"{name}={_label(value)}" for name, value in differences.items()) or None
 

@@ -29,7 +29,7 @@ class Estimate:
         unit = 1.0 if exponent in PLAIN_EXPONENTS else 10.0**exponent
         value, half = self.value / unit, max(self.half, abs(self.value) / 10 ** (MOST_DIGITS - 1)) / unit
         digits = max(0, -math.floor(math.log10(half / 3)))
-        text = f"{value:.{digits}f} ± {half:.{digits}f}"
+        text = f"{value:z.{digits}f} ± {half:.{digits}f}"
         return (text if unit == 1 else f"({text})e{exponent}").replace("-", "−")
 
     def over(self, other: "Estimate") -> "Estimate":
@@ -103,7 +103,7 @@ def regret(scores: Scores) -> Estimate:
 
 
 def share(value: float, low: float, high: float) -> str:
-    return f"{percent(value)} ({100 * low:.1f}–{100 * high:.1f})"
+    return f"{percent(value, decimals=1)} ({100 * low:.1f}–{100 * high:.1f})"
 
 
 def mean_over_trials(run: Run, values: Floats) -> Estimate:

@@ -8,12 +8,13 @@ from typing import Any, TypeVar
 from selftrain.configs import Config
 from selftrain.configs.fields import PowerLaw
 from selftrain.configs.support import OBSERVERS, departures
-from selftrain.experiments.kit.words import series, terms
+from selftrain.experiments.kit.words import USUAL_SIGNAL, series, terms
 from selftrain.tables.view import Run
 
 Key = TypeVar("Key")
 
 MOST_CURVES = 7  # in one panel; there are as many colours
+NAMED = 2  # of the runs that are left out for one reason; the rest are counted
 LARGE = 100  # the least n(1 − n/p) at which a statement about large n is judged
 
 
@@ -42,7 +43,7 @@ class Group(list[Run]):
         by_reason = defaultdict(list)
         for run_id, reason in self.left_out.items():
             by_reason[reason].append(f"`{run_id}`")
-        return "; ".join(f"{series(ids)} ({reason})" for reason, ids in by_reason.items())
+        return "; ".join(f"{series(ids, NAMED)} ({reason})" for reason, ids in by_reason.items())
 
     def with_risk(self) -> "Group":
         return self.only(lambda run: not math.isnan(run.selection.gain), "no risk to remove")
@@ -111,7 +112,7 @@ class Group(list[Run]):
 
     def setting(self, *but: str) -> str:
         """What all these runs share, such as "s = 25, n = 500", leaving out some fields."""
-        return ", ".join(self.terms(*but))
+        return ", ".join(term for term in self.terms(*but) if term != USUAL_SIGNAL)
 
     def terms(self, *but: str) -> list[str]:
         each = [terms(run.config) for run in self]

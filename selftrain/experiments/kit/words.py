@@ -7,6 +7,7 @@ from itertools import groupby
 from selftrain.configs import Config
 from selftrain.configs.fields import Isotropic, PowerLaw, Spectrum, Spiked
 from selftrain.configs.support import OBSERVERS, departures
+from selftrain.tables.settings import has_usual_signal
 
 SYMBOLS = {
     "covariance": "Σ",
@@ -23,6 +24,7 @@ SYMBOLS = {
 }
 LISTED = 6  # items of a list, before an ellipsis
 STRETCHES = 2  # of equal coordinates, that a signal is described by
+USUAL_SIGNAL = "usual β"
 ABSENT = "–"
 
 
@@ -45,46 +47,46 @@ def rounded(value: float, digits: int = 3) -> str:
     return "0" if not value else text.replace(".e", "e").replace("-", "−")
 
 
-def percent(share: float) -> str:
+def percent(share: float, decimals: int = 0) -> str:
     """Never rounded to 0% or 100% unless it is that."""
     if math.isnan(share):
         return ABSENT
-    if 0 < abs(share) < 0.0005 or 0.9995 < share < 1:
-        return "over 99.9%" if share > 0.5 else "under 0.1%"
-    near_an_end = 0 < abs(share) < 0.02 or 0.98 < share < 1
-    return f"{share:,.{1 if near_an_end else 0}%}".replace("-", "−")
+    if share in (0, 1):
+        return f"{share:z.0%}"
+    for places in (decimals, 1):
+        if round(100 * share, places) not in (0, 100):
+            return f"{share:,.{places}%}".replace("-", "−")
+    if share > 1:
+        return "just over 100%"
+    return "over 99.9%" if share > 0.5 else "under 0.1%"
 
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def series(items: Iterable[object]) -> str:
+def series(items: Iterable[object], most: int = LISTED) -> str:
     """Such as "1, 2 and 3"."""
     words = list(map(shown, items))
-    if len(words) > LISTED + 1:
-        words[LISTED:] = [f"{len(words) - LISTED:,} more"]
+    if len(words) > most + 1:
+        words[most:] = [f"{len(words) - most:,} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def terms(config: Config) -> dict[str, str]:
     """By field, a run's setting as words, such as "ρ = 2". Fields at their defaults are left out."""
-    values = {
-        "covariance": None,
-        "signal": None,
-        "n": config.n,
-        "rho": round(config.rho, 2),
-        "sigma": config.sigma,
-    }
-    values |= {name: value for name, value in departures(config) if name not in OBSERVERS}  # type: ignore[misc]
-    return {name: _term(name, value) for name, value in values.items()}
+    asked = {name: value for name, value in departures(config) if name not in OBSERVERS}
+    values = {name: asked.pop(name) for name in ("covariance", "signal")}
+    values |= {"n": config.n, "rho": round(config.rho, 2), "sigma": config.sigma, **asked}
+    words = {name: _term(name, value) for name, value in values.items()}
+    return words | {"signal": USUAL_SIGNAL} if has_usual_signal(config) else words
 
 
 def _term(name: str, value: object) -> str:
     later = "later " if name == "covariance_fresh" else ""
     match value:
         case PowerLaw() if name == "signal":
-            return f"βᵢ = i^−{shown(value.alpha)}"
+            return power_law_signal(value.alpha)
         case PowerLaw():
             return f"{later}α = {shown(value.alpha)}"
         case Spiked():
@@ -96,6 +98,10 @@ def _term(name: str, value: object) -> str:
         case tuple() if name == "signal":
             return f"β = {_signal(value)}"
     return f"{SYMBOLS.get(name, name)} = {shown(value)}"
+
+
+def power_law_signal(decay: float) -> str:
+    return f"βᵢ = i^−{shown(decay)}" if decay else "βᵢ = 1"
 
 
 def _signal(signal: tuple[float, ...]) -> str:
