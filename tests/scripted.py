@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from cases import config, tables_of
 from matplotlib.figure import Figure
 
@@ -10,6 +11,7 @@ from selftrain.experiments.kit.group import Group
 from selftrain.experiments.questions import load
 from selftrain.tables.view import view
 
+U, RISING, FALLING = [4, 1, 2], [1, 2, 4], [4, 2, 1]
 FACTOR = 2.0  # standard errors in an interval
 
 
@@ -79,3 +81,20 @@ def drawn(name, *runs):
 
 def column(finding, heading):
     return [row[heading] for row in finding.table]
+
+
+def cells(finding, row=0):
+    return list(finding.table[row].values())
+
+
+def points(ax, i=0):
+    """A simulated series: x, y and the half-widths of its bars."""
+    marks, _, (bars,) = ax.containers[i]
+    return [
+        *marks.get_xydata().T.tolist(),
+        pytest.approx([np.ptp(bar[:, 1]) / 2 for bar in bars.get_segments()]),
+    ]
+
+
+def image(ax):
+    return np.nan_to_num(ax.images[0].get_array().filled(-1), nan=-1).round(3).tolist()
