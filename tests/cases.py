@@ -41,10 +41,10 @@ def config(**fields):
     return parse_config(raw(**fields))
 
 
-def affordable(run, seconds):
-    """The same run with only as many trials as take about that long, and at least two."""
+def affordable(run, seconds, least=2):
+    """The same run with only as many trials as take about that long, but no fewer than `least`."""
     trials = int(seconds / (cost(run).seconds * (run.T + 1)))
-    return parse_config(run.model_dump() | {"trials": min(run.trials, max(trials, 2))})
+    return parse_config(run.model_dump() | {"trials": min(run.trials, max(trials, least))})
 
 
 def catalogue(seconds):
@@ -55,7 +55,12 @@ def catalogue(seconds):
         return not in_an_atlas or (run.spikes[0] in (1, 25, 1000) and run.rho in (2, 3) and run.sigma != 0.3)
 
     runs = read_runs(project.CONFIGS)
-    return {run_id: affordable(run, seconds) for run_id, run in runs.items() if is_kept(run)}
+    scored = ("stopping_spike", "igcv_joint_ridge0", "igcv_alpha0.5")  # their findings need 30 trials
+    return {
+        run_id: affordable(run, seconds, 30 if run_id in scored or run.experiment == "filtering" else 2)
+        for run_id, run in runs.items()
+        if is_kept(run)
+    }
 
 
 def tables_of(runs):

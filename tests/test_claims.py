@@ -73,7 +73,7 @@ def contest(s, ridge, **fields):
 
 def residual(size, **fields):
     run = scripted(**{"covariance": spiked(5), "n": 400, "T": 2} | fields)
-    return changed(run, curve={"sim_residual": np.array([1, 1e-16, size])})
+    return changed(run, curve={"sim_residual": np.array([1, size, 1e-16])})
 
 
 def note(shift=0.0, **fields):
@@ -114,6 +114,7 @@ CASES = {
         (HOLDS, lambda: [spike(1, risk=[3, 2, 1, 1, 1]), spike(1, risk=[1, 2, 3, 3, 3])]),
         (FAILS, lambda: [spike(1, risk=[3, 2, 1, 2, 2])]),
         (UNSURE, lambda: [spike(1, se=1)]),
+        (UNSURE, lambda: [spike(1, T=1)]),
         (MOOT, lambda: [spike(2), spike(1, n=30)]),
     ],
     "With s = 1, the mean risk": [
@@ -186,14 +187,15 @@ CASES = {
     ],
     "A student fits": [
         (HOLDS, lambda: [residual(9e-14)]),
-        (FAILS, lambda: [residual(2e-13)]),
+        (FAILS, lambda: [residual(1.05e-13)]),
         (MOOT, lambda: [residual(NAN), residual(1, n=300), note(T=0)]),
     ],
     "With p < n − 1": [
         (HOLDS, lambda: [spike(rho=0.5, risk=[250 / 249] * 5)]),
         (FAILS, lambda: [spike(rho=0.5, risk=[1] * 5)]),
         (UNSURE, lambda: [spike(rho=0.5, se=0.1)]),
-        (MOOT, lambda: [spike(), spike(rho=0.5, covariates="student_t")]),
+        (MOOT, lambda: [spike(), spike(rho=0.5, covariates="student_t"), spike(1, rho=1.5)]),
+        (MOOT, lambda: [spike(p=4, covariance={"kind": "spectrum", "eigenvalues": [1, 1, 0, 0]})]),
     ],
     "The printed closed-form": [
         (HOLDS, lambda: [note(T=2), note()]),
@@ -291,7 +293,7 @@ CHECKS = []
             "no run has its best λ, at s = 25; wins at s = 10,000",
         ),
         ("Self-training beats", lambda: contest(25, 0.99), "it loses at s = 25"),
-        ("A student fits", lambda: [residual(3e-15)], "at most 3e-15"),
+        ("A student fits", lambda: [residual(3e-15), residual(1e-15)], "at most 3e-15"),
         (
             "The printed κ",
             lambda: [spike(n=100)],

@@ -55,7 +55,7 @@ def test_the_u_shapes_numbers_and_figure():
     }
     runs = curve(RISING, rho=3), changed(curve(U), curve=parts), curve(FALLING, rho=1.5)
     finding = found("u_shape", *runs)
-    assert "removes 75% of the first fit's risk (s = 25, n = 100, ρ = 2, σ = 1)" in finding.evidence
+    assert "removes 75% of round 0's risk (s = 25, n = 100, ρ = 2, σ = 1)" in finding.evidence
     assert "round 1 of that run, the variance falls (3.50 ± 0.10 to 0.25 ± 0.10)" in finding.notes
     assert "bias rises (0.50 ± 0.04 to 0.75 ± 0.04)" in finding.notes
     assert cells(finding, 1) == ["2", "4.00 ± 0.10", "1", "1.00 ± 0.10", "75%", "2.00 ± 0.10 (t = 2)"]
@@ -81,6 +81,10 @@ def test_anisotropy():
         True,
     )
     assert cells(finding, 1) == ["9", "9.00", "4.00 ± 0.10", "1", "1", "1.00 ± 0.10"]
+    assert column(
+        found("anisotropy", curve(FALLING, 1), curve(RISING, 0.5), curve(U, 2)), "best round, by theory"
+    ) == ["0", "none", "1"]
+    assert "no U" in found("anisotropy", curve(FALLING, 1), curve(U, 2)).conclusion
     assert "for 1 of 1 spike" in found("anisotropy", curve(U)).conclusion
     assert "for 2 of 2 spike" in found("anisotropy", curve(U), curve(U, 1)).conclusion
     assert "for 0 of 1 spike" in found("anisotropy", curve(FALLING, 1)).conclusion
@@ -107,30 +111,23 @@ def test_several_spikes():
 
 
 def test_the_atlas_follows_the_theory_and_not_the_trials():
-    runs = [
-        curve(U, 5),
-        curve([10, 5, 1], 9),
-        curve(RISING, 25),
-        curve(RISING, 5, sigma=2),
-        curve(U, 1),
-        curve(FALLING, 1, sigma=2),
-        curve(RISING, 0.5),
-    ]
-    runs[0] = changed(runs[0], selection={"t_star_true": 0, "gain": 0})
+    quiet = [curve(U, 1.5), curve([10, 5, 1], 9), curve(RISING, 25), curve([10, 9, 10], 50)]
+    quiet[0] = changed(quiet[0], selection={"t_star_true": 0, "gain": 0})
+    flat = [curve(U, 1), curve([4, 2, 2], 1, sigma=2), curve(RISING, 0.5), curve(FALLING, 0.5, sigma=2)]
+    runs = [curve(RISING, 5, sigma=2), *quiet, *flat]
     finding = found("atlas", *runs)
-    assert ("does not always help" in finding.conclusion, "best in 50% of settings" in finding.evidence) == (
-        True,
-        True,
-    )
+    assert "does not always help" in finding.conclusion
+    assert "(σ = 1), round 0 is already the best in 25% of" in finding.evidence
     for words in (
-        "has 4 runs",
+        "has 5 runs",
         "1 still fall",
-        "Of the 3 more with s ≤ 1, which the figure omits, 1 fall and then",
+        "Of the 4 more with s ≤ 1, which the figure omits, 1 fall and then",
     ):
         assert words in finding.notes
-    assert [cells(finding, 0), cells(finding, 1)] == [["1", "67%", "82%", "2"], ["2", "0%", "–", "0"]]
+    assert [cells(finding, 0), cells(finding, 1)] == [["1", "75%", "75%", "2"], ["2", "0%", "–", "0"]]
     axes = drawn("atlas", *runs)
-    assert (image(axes[0]), image(axes[1]), image(axes[2])) == ([[1, 2, -1]], [[-1]], [[0.75, 0.9, -1]])
+    assert (image(axes[0]), image(axes[1])) == ([[1, 2, -1, 1]], [[-1]])
+    assert image(axes[2]) == [[0.75, 0.9, -1, 0.1]]
     assert "in every setting" in found("atlas", curve(U)).conclusion
     assert "in no setting" in found("atlas", curve(RISING)).conclusion
 
@@ -148,9 +145,9 @@ def test_the_ridge_map():
         return curve(risk, s, tuned=tuned, experiment="atlas")
 
     atlas = [cell(2, 0.5), cell(3, 0.8), cell(4, 2), cell(5, 0.1, RISING)]
-    finding = found("ridge_map", *atlas, curve(U, tuned=0.9))
-    assert finding.conclusion == "One well-tuned ridge fit is usually better"
-    assert "lower risk in 67% of the settings where self-training helps, and in every one" in finding.evidence
+    finding = found("ridge_map", *atlas, cell(6, 0.1, FALLING), curve(U, tuned=0.9))
+    assert finding.conclusion == "One ridge fit, at its best penalty, is usually better"
+    assert "best round in 67% of the settings where self-training helps, and in every one" in finding.evidence
     assert ("3 cells of the atlas and 1 run" in finding.notes, cells(finding)[1:3]) == (
         True,
         ["1.00", "0.900"],
@@ -158,11 +155,8 @@ def test_the_ridge_map():
     assert cells(finding, 1)[:3] == ["the atlas's best case: s = 4, ρ = 2, σ = 1", "1.00", "2.00"]
     assert image(drawn("ridge_map", *atlas)[0]) == [[2, 1.25, 0.5, -1]]
     even = found("ridge_map", *atlas[1:], curve(U, tuned=0.9), curve(U, rho=3, tuned=1.1))
-    assert "half the settings" in even.conclusion
-    assert (
-        "Ridge has the lower risk in 50% of the settings where self-training helps, and in 1 of"
-        in even.evidence
-    )
+    assert "not usually" in even.conclusion
+    assert "best round in 50% of the settings where self-training helps, and in 1 of" in even.evidence
     with pytest.raises(Lacking, match="round 0 is best"):
         chosen("ridge_map", atlas[3])
 
@@ -174,7 +168,9 @@ def contest(s, ridge_risk, se=0.005):
 def test_the_crossover_with_tuned_ridge():
     runs = [*contest(10, 0.5), *contest(1000, 2), *contest(2, 0.8), curve(U, 7, tuned=1), curve(FALLING, 8)]
     finding = found("tuned_ridge", *runs)
-    assert finding.conclusion.endswith("only for spikes above about 100")
+    assert (
+        finding.conclusion == "At n = 100, ρ = 2, σ = 1, self-training beats tuned ridge only above s ≈ 100"
+    )
     assert "At s = 1,000, its risk is 0.500 ± 0.005 times" in finding.evidence
     assert "cross at s ≈ 100 (96.7–103)" in finding.notes  # 100 × 0.99 and 1.01, to the power 3.32
     assert cells(finding, 1) == ["10", "1.000 ± 0.010 (t = 1)", "0.500 (λ = 1)", "2.000 ± 0.020"]
@@ -200,7 +196,7 @@ def test_ridge_first():
     )
     finding = found("ridge_first", *runs, curve(U, 2, ridge=1))
     assert "beats tuned ridge in 2 of 4 settings" in finding.conclusion
-    assert "up to 50% more of the risk (s = 25, n = 100, ρ = 2, σ = 1, λ = 2)" in finding.evidence
+    assert "up to 50% lower (s = 25, n = 100, ρ = 2, σ = 1, λ = 2)" in finding.evidence
     assert cells(finding) == ["s = 25", "2.00", "2", "1", "1.00", "1.00 ± 0.10"]
     assert "adds nothing" in found("ridge_first", *runs[3:]).conclusion
 
@@ -221,26 +217,30 @@ def test_how_large_n_must_be():
 
 def test_how_far_off_the_closed_form_is():
     def cell(s, closed, **fields):
-        run = changed(curve(U, s, **fields), curve={"closed_form_R": np.array(closed)})
+        run = changed(curve([8, 2, 4], s, **fields), curve={"closed_form_R": np.array(closed)})
         return changed(run, selection={"t_star_closed_form": int(np.argmin(closed))})
 
-    runs = cell(5, [4, 0.95, 2]), cell(9, [4, 1.15, 2]), cell(25, [4, 1, 0.25], sigma=3)
-    finding = found("closed_form", *runs)
-    assert ("mostly finds the best round" in finding.conclusion, "up to 8.0 times" in finding.evidence) == (
+    close = [cell(s, [8, 1.9, 4]) for s in (5, 500)] + [cell(5, [8, 2, 4], sigma=0.3)]
+    far = [cell(9, [8, 2.3, 4]), cell(25, [8, 2, 0.5], sigma=1.8)]
+    finding = found("closed_form", *close, *far, curve(FALLING, 7))
+    assert ("usually close, but" in finding.conclusion, "in 60% of settings" in finding.evidence) == (
         True,
         True,
     )
+    sizes = column(finding, "ρ = 2")
+    assert (column(finding, "s"), f"at σ = 1: from {sizes[0]} to {sizes[2]} " in finding.notes) == (
+        ["5", "9", "500"],
+        True,
+    )
     for words in (
-        "at s = 25, ρ = 2, σ = 3",
-        "Of 3 settings",
-        "some round of 2",
-        "round in 67%",
+        "8.0 times the formula's (s = 25, ρ = 2, σ = 1.8)",
+        "Of 5 settings",
+        "round in 80%",
         "at most 100%",
-        "at σ = 1:",
     ):
         assert words in finding.notes
-    assert column(finding, "s") == ["5", "9"]
-    assert "often misses" in found("closed_form", *runs[1:]).conclusion
+    assert "often far off" in found("closed_form", *close[:2], *far).conclusion
+    assert "at most 300%" in found("closed_form", cell(5, [1, 2, 4])).notes
 
 
 def test_the_rate_at_which_the_gap_shrinks():
@@ -257,9 +257,9 @@ def test_the_rate_at_which_the_gap_shrinks():
     runs = [sized(n, 3 / n) for n in (10, 100, 1000)]
     finding = found("finite_size", *runs, sized(10_000, 0.1, share=0.34))
     # Three points a factor of 10 apart, each good to 2%, give the slope to 0.02/(√2 ln 10).
-    assert (finding.conclusion, finding.evidence[-15:]) == (
+    assert (finding.conclusion, finding.evidence[37:51]) == (
         "The gap to a large-n theory shrinks as n grows",
-        "−1.000 ± 0.006.",
+        "−1.000 ± 0.006",
     )
     assert cells(finding)[1:4] == ["Theorem 3.2", "10 to 1,000", "3.00"]
     bent = found("finite_size", *(sized(n, gap, **TEN) for n, gap in ((10, 0.01), (100, 0.1), (1000, 0.01))))
@@ -286,13 +286,15 @@ def test_the_gain_by_decay():
     runs = [cell(1, 0, 4), cell(2, 0, 2), cell(1, 1, 5), cell(2, 1, 3), curve(U, **TEN)]
     finding = found("decay", *runs)
     assert (
-        finding.conclusion == "The gain grows as the spectrum decays faster, and shrinks as the signal does"
+        finding.conclusion
+        == "The gain grows as the spectrum decays faster, and shrinks as the signal decays faster"
     )
     assert ("from 50% to 80%" in finding.evidence, "in 1 of 4 settings" in finding.notes) == (True, True)
     assert cells(finding) == ["1", "60% at round 1", "50% at round 1"]
     assert "has no one direction as the signal" in found("decay", *runs[:3], cell(2, 1, 1)).conclusion
-    cut_off = found("decay", curve(FALLING, covariance=power_law(), signal=power_law()))
-    assert cells(cut_off) == ["1", "75% at round ≥2"]
+    assert found("decay", *runs[:2]).conclusion == "The gain grows as the spectrum decays faster"
+    with pytest.raises(Lacking, match="no two runs"):
+        found("decay", runs[0], runs[3])
 
 
 def filtered(least, bias, signal=(1,), **fields):
@@ -309,11 +311,13 @@ def test_filtering():
     ]
     off = [filtered(2, 2, [0, 1]), filtered(3, 2, [0, 1], keep_share=0.5)]
     finding = found("filtering", *runs, *off)
-    assert finding.conclusion.endswith("slows the forgetting")
-    assert ("leaves 25% of" in finding.evidence, finding.evidence.endswith("it raises the least risk.")) == (
-        True,
-        True,
+    assert finding.conclusion.endswith(
+        "slows the forgetting if it may draw more rows; from the same rows, it speeds the forgetting"
     )
+    assert (
+        "the 100 largest predictions of 160 cuts the least risk by 75% against 100" in finding.evidence,
+        finding.evidence.endswith("filtering raises the least risk."),
+    ) == (True, True)
     assert "rows fitted, filtering slows the forgetting and lowers the least risk" in finding.notes
     assert (
         "rows drawn, filtering speeds the forgetting and does not clearly change the least risk"
@@ -324,6 +328,11 @@ def test_filtering():
         "not on the spike"
         not in found("filtering", *runs, filtered(2, 2, [2]), filtered(3, 2, [2], keep_share=0.5)).evidence
     )
+    worse = found("filtering", filtered(4, 4), filtered(5, 2, keep_share=0.5))
+    assert (
+        worse.conclusion.endswith("slows the forgetting"),
+        "raises the least risk by 25%" in worse.evidence,
+    ) == (True, True)
     assert "can slow the" in found("filtering", *runs[:2], filtered(4, 4, keep_share=0.5)).conclusion
     assert "can slow or speed" in found("filtering", *runs[:2], filtered(4, 5, keep_share=0.5)).conclusion
     with pytest.raises(Lacking, match="no filtered run has"):
@@ -364,6 +373,8 @@ def test_keeping_the_labelled_rows(labelled, accumulate, effect):
     assert finding.conclusion == f"Keeping the labelled rows {effect} at λ = 0"
     assert f"is {min(1, *labelled):.2f} ± 0.10" in finding.evidence
     assert cells(finding) == ["0", "`fresh`", "4.00 ± 0.10", "1", "1.00 ± 0.10", "2.00 ± 0.10"]
+    with pytest.raises(Lacking, match="fresh rows beside it"):
+        found("kept_rows", runs[0], runs[3])
     assert (column(finding, "best round")[1] == "any") == effect.startswith("stops")
 
 
@@ -421,34 +432,34 @@ def test_a_controls_words_follow_its_result(risk, fields, title, outcome):
 
 
 def test_the_controls_together():
-    gaps = {
-        "sim_move": np.array([np.nan, 0.7, 9]),
-        "sim_move_se": np.array([np.nan, 0.02, 9]),
-        "sim_residual": np.array([9, 3e-15, 9]),
-    }
-    runs = (
-        changed(curve(U), curve=gaps),
+    gaps = {"sim_move": np.array([np.nan, 0.7, np.nan]), "sim_move_se": np.array([np.nan, 0.02, 9])}
+    student = changed(curve(U), curve=gaps | {"sim_residual": np.array([9, 3e-15, 9])})
+    undecided = curve(U, se=9, n_fresh=8), curve(FALLING, n_fresh=7), curve([4, 1], n_fresh=6)
+    lost = (
         curve(RISING, n_fresh=9),
         curve([4, 1, 1], design="reused"),
-        curve(U, se=9, n_fresh=8),
+        curve(FALLING, signal=[]),
+        curve([1, 1, 1], rho=0.9),
     )
-    finding = found("controls", *runs)
-    assert (
-        "can vanish" in finding.conclusion,
-        "1 clearly fall and then rise, and 2 clearly" in finding.evidence,
-    ) == (True, True)
-    assert "is 3e−15 on the student's rows, and their mean squared gap 0.70 ± 0.04" in cells(finding, 1)[2]
-    assert "No control clearly" in found("controls", runs[0], runs[3]).conclusion
+    finding = found("controls", student, curve(U, rho=1.5), curve(U, n_fresh=5), *undecided, *lost)
+    assert "can vanish" in finding.conclusion
+    assert "Of 8 controls outside it, 1 clearly fall and then rise, and 4 clearly" in finding.evidence
+    assert "is 3e−15 on the student's rows, and their mean squared gap 0.70 ± 0.04" in cells(finding, 3)[2]
+    assert column(finding, "control").count("More rows than features") == 1
+    assert "No control" in found("controls", student, *undecided).conclusion
 
 
 def test_double_descent():
     runs = curve([9, 9, 9], rho=0.9), curve([8, 3, 2], rho=1.1), curve(RISING, rho=3)
     finding = found("double_descent", *runs)
-    assert finding.conclusion == "Self-training lowers the worst risk over ρ, and changes nothing with p < n"
+    assert (
+        finding.conclusion
+        == "Self-training lowers the risk at the nearest ρ above 1, and changes nothing with p < n"
+    )
     assert "round 2 has 25% of round 0's risk" in finding.evidence
     assert cells(finding)[1:] == ["3 runs", "1.1", "8.00 ± 0.10", "2.00 ± 0.10"]
     assert found("double_descent", curve(U, rho=0.9), runs[2]).conclusion.endswith(
-        "does not lower the worst risk over ρ"
+        "does not lower the risk at the nearest ρ above 1"
     )
 
 

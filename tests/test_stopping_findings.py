@@ -4,9 +4,6 @@ import numpy as np
 import pytest
 from cases import power_law, spiked
 from scripted import (
-    FALLING,
-    RISING,
-    U,
     cells,
     changed,
     chosen,
@@ -24,10 +21,13 @@ from scripted import (
 
 from selftrain.experiments.kit.group import Lacking
 
+# Curves of four rounds, so that a pick can be two rounds late.
+U, RISING, FALLING = [4, 1, 2, 9], [1, 2, 4, 9], [4, 2, 1, 9]
+
 
 def scored(exact=0.5, near=0.8, regret=0.1, risk=U, **fields):
     """iGCV's mean risk is 1 + regret. One of its five single trials picks round 2, at a regret of 1."""
-    run = with_theory(scripted(risk=risk, se=0.05, T=2, igcv=True, n=fields.pop("n", 20), **fields), risk)
+    run = with_theory(scripted(risk=risk, se=0.05, T=3, igcv=True, n=fields.pop("n", 20), **fields), risk)
     run = with_trials(run, risk=[U] * 5, igcv=[FALLING] + [U] * 4)
     scores = {"regret": regret, "regret_high": regret + 0.05, "risk": 1 + regret}
     for name, share in (("share_exact", exact), ("share_within_1", near)):
@@ -40,7 +40,8 @@ def test_the_igcv_atlas():
         scored(0.2, 0.6, 0.1, covariance=spiked(5)),
         scored(0.4, 0.7, 0.2, covariance=spiked(9)),
         scored(0.9, 0.95, 3.5, sigma=2),
-        scored(1, 1, 0, RISING),
+        scored(1, 1, 0.05, RISING),
+        scored(risk=FALLING, sigma=4),
         scored(trials=29, sigma=3),
     ]
     finding = found("igcv_atlas", *runs)
@@ -52,7 +53,8 @@ def test_the_igcv_atlas():
         "over 3 of 4 settings",
         "at least 100,000 trials each and exact",
         "σ = 2, where it adds 350%",
-        "In 1 of those",
+        "hardest it is 60%",
+        "other 1, round 0 is best, and following iGCV adds at most 5%",
     ):
         assert words in finding.notes
     assert [cells(finding, 0), cells(finding, 2)] == [
@@ -60,7 +62,7 @@ def test_the_igcv_atlas():
         ["all", "3", "50%", "75%", "20%", "350%"],
     ]
     axes = drawn("igcv_atlas", *runs)
-    assert (image(axes[0]), image(axes[2])) == ([[0.2, 0.4, 1]], [[10, 20, 0]])
+    assert (image(axes[0]), image(axes[2])) == ([[0.2, 0.4, 1]], [[10, 20, 5]])
     assert "always stops" in found("igcv_atlas", scored(near=1)).conclusion
     assert "often fails" in found("igcv_atlas", scored(near=0.4)).conclusion
 
@@ -91,7 +93,7 @@ def test_igcv_beside_the_risk():
 
 
 def test_the_igcv_figure_shows_the_means_and_the_spread_of_single_trials():
-    run = simulated(n=40, sigma=2, igcv=True, trials=60)
+    run = simulated(n=40, sigma=2, T=8, igcv=True, trials=60)
     (ax,) = drawn("igcv", run)
     assert points(ax, 1)[1:] == [
         pytest.approx(run.igcv.igcv - 4),
@@ -139,14 +141,14 @@ def test_ridge_and_round_together():
     def ridged(ridge, risk, igcv, **fields):
         return with_trials(scored(ridge=ridge, n=100, **fields), risk=[risk] * 40, igcv=[igcv] * 40)
 
-    plain = ridged(0, [9, 5, 7], [6, 4, 5])
-    finding = found("igcv_ridge", plain, ridged(1, [6, 3, 2], [5, 1, 2]), ridged(2, U, U, seed=2))
-    assert (
-        "beats picking either" in finding.conclusion,
-        "lowers the risk by 3.00 against" in finding.evidence,
-    ) == (True, True)
+    plain = ridged(0, [9, 5, 7, 9], [6, 4, 5, 9])
+    finding = found("igcv_ridge", plain, ridged(1, [6, 3, 2, 9], [5, 1, 2, 9]), ridged(2, U, U, seed=2))
+    assert ("beats picking either" in finding.conclusion, "saves is 3.00 against" in finding.evidence) == (
+        True,
+        True,
+    )
     assert column(finding, "mean risk") == ["5.00", "6.00", "3.00", "2.00"]
-    assert "not clearly" in found("igcv_ridge", plain, ridged(1, [6, 3, 2], [5, 6, 7])).conclusion
+    assert "not clearly" in found("igcv_ridge", plain, ridged(1, [6, 3, 2, 9], [5, 6, 7, 9])).conclusion
 
 
 def test_the_two_kinds_of_leverage():
@@ -155,7 +157,7 @@ def test_the_two_kinds_of_leverage():
             scored(leverage="expected", engine="dense", **fields), igcv=expected
         )
 
-    close = pair([[4, 2, 1], [4, 3, 2], U, U, [4, 2, 2.5]])
+    close = pair([FALLING, [4, 3, 2, 9], U, U, [4, 2, 2.5, 9]])
     finding = found("leverage", *close, *pair([FALLING] + [U] * 4, n=40))
     assert (
         "mostly picks the same" in finding.conclusion,
@@ -175,40 +177,45 @@ def test_the_two_kinds_of_leverage():
         chosen("leverage", close[0], with_trials(close[1], risk=[RISING] * 5))
 
 
-def benchmark(igcv, pooled, pooled_regret, pilot, s):
-    run = with_trials(
-        scored(covariance=spiked(s), n=100), risk=[U] * 40, igcv=[igcv] * 40, pooled=[pooled] * 40
-    )
-    scores = {
-        "regret": pooled_regret,
-        "regret_high": pooled_regret + 0.005,
-        "pilot_risk": pilot,
-        "pilot_risk_se": 0.05,
-    }
-    return changed(with_rule(run, "pooled", **scores), selection={"tuned_ridge_risk": 0.7})
+def benchmark(igcv, pooled, pooled_regret, pilot=1, **fields):
+    run = with_trials(scored(n=100, **fields), risk=[U] * 40, igcv=[igcv] * 40, pooled=[pooled] * 40)
+    scores = {"regret": pooled_regret, "regret_high": pooled_regret + 0.005}
+    run = with_rule(run, "pooled", **scores, pilot_risk=pilot, pilot_risk_se=0.05)
+    return changed(run, selection={"tuned_ridge_risk": 0.7})
 
 
 def test_the_benchmark_of_stopping_rules():
-    wins = benchmark(FALLING, U, 0.02, 0.7, 25), benchmark(FALLING, U, 0.04, 0.5, 9)
-    loses = benchmark(U, FALLING, 0.3, 0.85, 3)
-    finding = found("stopping", *wins, loses, scored())
-    assert ("usually stops better" in finding.conclusion, "cost 40% of" in finding.evidence) == (True, True)
-    assert "in most settings tried" in finding.evidence
-    for words in ("Of 3 settings", "better than iGCV in 2 and clearly worse in 1", "best round in 2."):
-        assert words in finding.notes
-    row = cells(finding)
-    assert row[:5] + row[6:] == [
-        "s = 25",
-        "0.10 ± 0.05",
-        "–",
-        "–",
-        "0.020 ± 0.005",
-        "0.20",
-        "1.00",
-        "0.700",
-        "0.700",
+    wins = benchmark(FALLING, U, 0.02), benchmark(FALLING, U, 0.04, sigma=2)
+    loses, ties = benchmark(U, FALLING, 0.3, signal=[0, 1]), benchmark(U, U, 0.1, sigma=3)
+    finding = found("stopping", *wins, loses, scored(), benchmark(U, U, 0, regret=0, sigma=4))
+    assert finding.conclusion.endswith("stops better with the paper's signal, but not with the others tried")
+    assert "from 0.20 to 3.0 times" in finding.evidence
+    assert "Of 3 settings, it is clearly better than iGCV in 2 and clearly worse in 1" in finding.notes
+    assert cells(finding)[1:5] + cells(finding)[6:] == ["0.10 ± 0.05", "–", "–", "0.020 ± 0.005", "0.20"]
+    assert found("stopping", *wins).conclusion.endswith("in 2 of 2 settings")
+    assert found("stopping", *wins, ties, loses).conclusion.endswith("in 2 of 4 settings")
+    assert found("stopping", loses).conclusion.endswith("in 0 of 1 setting")
+    assert "in 0 and clearly worse in 0" in found("stopping", ties).notes
+
+
+def test_a_saving_within_its_interval_is_not_clear():
+    mixed = with_trials(benchmark(U, U, 0.1), igcv=[FALLING] * 3 + [U] * 37, pooled=[U] * 39 + [FALLING])
+    assert "in 0 and clearly worse in 0" in found("stopping", mixed).notes
+
+
+def test_the_pilot_against_self_training():
+    runs = [benchmark(U, U, 0.1, pilot, sigma=sigma) for pilot, sigma in ((0.75, 1), (0.5, 2), (0.85, 3))]
+    finding = found("pilot", *runs, benchmark(U, U, 0.1, 0.1, risk=[4, 3, 2, 1], sigma=4))
+    assert ("are better used directly" in finding.conclusion, "in 2 of 3 settings" in finding.evidence) == (
+        True,
+        True,
+    )
+    assert "tuned ridge in 1." in finding.notes
+    assert cells(finding) == ["σ = 1", "1.00 ± 0.10 (round 1)", "0.700", "0.75 ± 0.10"]
+    assert "not clearly better" in found("pilot", *runs[1:]).conclusion
+    (ax,) = drawn("pilot", *runs)
+    assert [series[0].get_xdata().tolist() for series in ax.containers] == [
+        [1] * 3,
+        [0.7] * 3,
+        [0.75, 0.5, 0.85],
     ]
-    assert "in every setting tried" in found("stopping", *wins).evidence
-    even = found("stopping", wins[0], loses)
-    assert ("not usually" in even.conclusion, "direct fit" in even.evidence) == (True, False)
-    assert "in 0 and clearly worse in 0" in found("stopping", benchmark(U, U, 0.1, 1, 3)).notes

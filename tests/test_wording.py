@@ -9,6 +9,7 @@ from selftrain.experiments.kit import estimates, words
 from selftrain.experiments.kit.drawing import short
 from selftrain.experiments.kit.estimates import Estimate
 from selftrain.experiments.kit.group import Group, Lacking, rho
+from selftrain.experiments.questions import QUESTIONS, load
 from selftrain.experiments.survey import survey
 
 
@@ -155,6 +156,11 @@ def test_runs_without_a_risk_or_a_theory_are_named():
     )
     with pytest.raises(Lacking, match=r"`a` \(no risk to remove\); `b` \(no theory\)"):
         runs.with_theory()
+
+
+def test_the_card_opens_with_these_experiments():
+    names = [name for names in QUESTIONS.values() for name in names if load(name).headline]
+    assert names == ["u_shape", "atlas", "ridge_map", "closed_form", "igcv_atlas", "pilot", "filtering"]
 
 
 def test_runs_that_no_experiment_shows_get_a_section_of_their_own():

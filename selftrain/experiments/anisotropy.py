@@ -26,16 +26,15 @@ def finding(runs: Group) -> Finding:
             "s": shown(spike(run)),
             "risk of predicting zero": rounded(run.facts.null_risk),
             "risk at round 0": str(risk_at(run, 0)),
-            "best round, by theory": shown(theory_round(run)),
+            "best round, by theory": shown(theory_round(run))
+            if spike(run) > 1 or not theory_round(run)
+            else "none",
             "simulated": best(run),
             "least risk": str(least_risk(run)),
         }
         for run in runs
     ]
-    notes = (
-        "As β is fixed, a larger s is also more signal. At s = 1 the risk only tends to that of predicting "
-        "zero. The lines are Theorem 3.2."
-    )
+    notes = "As β is fixed, a larger s is also more signal. The lines are Theorem 3.2."
     return Finding(conclusion, f"{evidence} ({runs.setting('covariance')}).", table, notes)
 
 
@@ -57,7 +56,9 @@ def monotone(runs: Group) -> Measured:
         f"{count(falls, 'clear fall')} and {count(rises, 'clear rise')} in "
         f"{count(sum(map(len, moves)), 'step')}"
     )
-    return Measured(text, [judging.decided(any(each), 1 in each and -1 in each) for each in moves])
+    return Measured(
+        text, [judging.decided(len(each) - each.count(0) > 1, 1 in each and -1 in each) for each in moves]
+    )
 
 
 EXPERIMENT = Experiment(

@@ -7,11 +7,10 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 
 from selftrain.experiments.kit import judging, maps
-from selftrain.experiments.kit.estimates import theory_gain, theory_round
+from selftrain.experiments.kit.estimates import theory_gain, theory_least, theory_round
 from selftrain.experiments.kit.group import Group, rho, sigma, spike
 from selftrain.experiments.kit.parts import EARLIER_CARD, Claim, Experiment, Finding, Measured
 from selftrain.experiments.kit.words import ABSENT, count, percent, rounded, shown
-from selftrain.generator.rounds import TIE
 from selftrain.tables.view import Run
 
 PAPERS_SPIKE, PAPERS_RHO = 25, 2  # an example is taken as near to these as may be
@@ -28,13 +27,12 @@ def finding(runs: Group) -> Finding:
         conclusion = "Self-training helps in every setting tried"
     else:
         conclusion = (
-            "Self-training does not always help, contrary to this dataset's earlier release"
-            if helped
-            else "Self-training helps in no setting tried"
+            "Self-training does not always help" if helped else "Self-training helps in no setting tried"
         )
+    noise, quietest = next(iter(spiked.by(sigma).items()))
     evidence = (
-        f"Over a grid of spikes, ρ and noise, the first fit is already the best in "
-        f"{percent(1 - len(helped) / len(spiked))} of settings."
+        f"With the least noise tried (σ = {shown(noise)}), round 0 is already the best in "
+        f"{percent(1 - len(quietest.where(theory_round)) / len(quietest))} of a grid of s and ρ."
     )
     notes = (
         f"The grid has {count(len(spiked), 'run')} with s > 1, at {runs.setting()}. Best rounds come from "
@@ -42,7 +40,7 @@ def finding(runs: Group) -> Finding:
         "fall at their last round."
     )
     if flat := runs.where(lambda run: spike(run) <= 1):
-        turning = flat.where(lambda run: run.curve.theory_R[-1] > (1 + 2 * TIE) * run.curve.theory_R.min())
+        turning = flat.where(lambda run: not np.isclose(run.curve.theory_R[-1], theory_least(run), atol=0))
         notes += (
             f" Of the {len(flat):,} more with s ≤ 1, which the figure omits, "
             f"{len(turning.where(theory_round)):,} fall and then rise."

@@ -26,8 +26,10 @@ TABLE_ROWS, TABLE_COLUMNS = 7, 4
 
 
 def select(runs: Group) -> Group:
-    return maps.over_the_bulk(maps.grid(runs)).only(
-        lambda run: run.curve.theory_source == "exact", "no exact mean"
+    return (
+        maps.over_the_bulk(maps.grid(runs))
+        .past_best()
+        .only(lambda run: run.curve.theory_source == "exact", "no exact mean")
     )
 
 
@@ -72,30 +74,30 @@ def finding(runs: Group) -> Finding:
     factor = float((worst.curve.exact_R / worst.curve.closed_form_R).max())
     right = runs.where(lambda run: run.selection.t_star_closed_form == theory_round(run))
     far = runs.where(lambda run: _gap(run.curve.closed_form_R, run.curve.exact_R) > FAR)
-    if far:
-        picks = (
-            "mostly finds the best round, but"
-            if len(right) > len(runs) / 2
-            else "often misses the best round, and"
-        )
-        conclusion = f"The paper's large-n formula {picks} can misjudge the risk"
-        evidence = (
-            f"At n = {n:,}, the exact mean risk is up to {rounded(factor, 2)} times what Theorem 3.2 gives."
-        )
-    else:
-        conclusion = "The paper's large-n formula is close in every setting tried"
-        evidence = f"At n = {n:,}, Theorem 3.2 is always within {percent(FAR)} of the exact mean risk."
+    close = 1 - len(far) / len(runs)
+    how = (
+        "close in every setting tried"
+        if not far
+        else "usually close, but not always"
+        if close > 0.5
+        else "often far off"
+    )
+    conclusion = f"The paper's formula for large n is {how}"
+    evidence = (
+        f"At n = {n:,}, its Theorem 3.2 stays within {percent(FAR)} of the exact mean risk in "
+        f"{percent(close)} of settings."
+    )
     loss = max(
         run.curve.exact_R[run.selection.t_star_closed_form or 0] / theory_least(run) - 1 for run in runs
     )
     needed = list(map(_needed, cells))
     notes = (
-        f"The largest ratio is at {Group([worst]).setting('n')}. Of {count(len(runs), 'setting')}, "
-        f"the formula is over {percent(FAR)} off in some round of {len(far):,}. It picks the exact best "
-        f"round in {percent(len(right) / len(runs))}, and stopping where it says adds at most "
-        f"{percent(loss)} to the risk. The table gives the n at which it is within {percent(ACCURACY)} in "
-        f"every round up to the best, at σ = {shown(sigma(cells[0]))}: from {rounded(min(needed), 2)} to "
-        f"{rounded(max(needed), 2)} over the grid."
+        f"At worst, the exact risk is {rounded(factor, 2)} times the formula's "
+        f"({Group([worst]).setting('n')}). Of {count(len(runs), 'setting')}, it picks the exact best round "
+        f"in {percent(len(right) / len(runs))}, and stopping where it says adds at most {percent(loss)} to "
+        f"the risk. The table gives the n at which it is within {percent(ACCURACY)} in every round up to the "
+        f"best, at σ = {shown(sigma(cells[0]))}: from {rounded(min(needed), 2)} to {rounded(max(needed), 2)} "
+        "over the grid."
     )
     rhos = _spread(list(cells.by(rho)), TABLE_COLUMNS)
     by_setting = {(spike(run), rho(run)): size for run, size in zip(cells, needed, strict=True)}
@@ -125,7 +127,7 @@ def figure(runs: Group, figure: Figure) -> None:
         f"Theorem 3.2 against the exact mean, up to the best round: {cells.setting('n', 'covariance', 'rho')}"
     )
     for ax, layer in zip(drawing.panels(figure, len(layers), title), layers, strict=True):
-        maps.draw_map(ax, cells, maps.SPIKE, maps.RHO, layer)
+        maps.draw_map(ax, cells, layer)
         maps.colour_bar(figure, [ax], layer)
 
 

@@ -11,6 +11,7 @@ from selftrain.experiments.kit.estimates import Estimate, best, change, is_still
 from selftrain.experiments.kit.group import Group
 from selftrain.experiments.kit.parts import Claim, Experiment, Finding, Measured
 from selftrain.experiments.kit.words import count, rounded
+from selftrain.tables.settings import variant
 from selftrain.tables.view import Run
 from selftrain.validator import logbook
 
@@ -72,13 +73,24 @@ def select(runs: Group) -> Group:
     return runs.plain("design", "n_fresh", "pseudo_label_sigma").with_risk()
 
 
+def _has_no_u(run: Run) -> bool:
+    """A risk that is still falling may yet turn, unless there is no signal to forget."""
+    settled = run.config.T > 1 and is_still(run, 1)
+    return settled or not run.facts.null_risk or all(judging.above_least(run)[1:])
+
+
 def finding(runs: Group) -> Finding:
-    turning = runs.where(lambda run: judging.is_u_shaped(run, len(runs)))
-    flat = runs.where(lambda run: judging.is_u_shaped(run, len(runs)) is False or is_still(run, 1))
-    conclusion = "Outside the paper's setting, the U can vanish" if flat else "No control clearly loses the U"
+    outside = runs.where(lambda run: variant(run.config) or run.config.rho < 1)
+    turning = outside.where(lambda run: judging.is_u_shaped(run, len(outside)))
+    flat = outside.where(_has_no_u)
+    conclusion = (
+        "Outside the paper's setting, the U can vanish"
+        if flat
+        else "No control outside the paper's setting clearly loses the U"
+    )
     evidence = (
-        f"Of {count(len(runs), 'control')}, {len(turning)} clearly fall and then rise, and {len(flat)} "
-        "clearly do not."
+        f"Of {count(len(outside), 'control')} outside it, {len(turning)} clearly fall and then rise, and "
+        f"{len(flat)} clearly do not."
     )
     table = [
         {"control": control.title, "setting": Group([run]).setting(), "what happens": control.outcome(run)}
@@ -120,6 +132,7 @@ def own_residual(runs: Group) -> Measured:
 
 def _tall(runs: Group) -> Group:
     tall = runs.plain().with_risk().only(lambda run: run.config.rho < 1, "p is not below n")
+    tall = tall.only(lambda run: run.config.stage(0).rank(run.config.p) == run.config.p, "zero eigenvalues")
     return tall.only(lambda run: run.curve.theory_source == "exact", "no exact mean")
 
 

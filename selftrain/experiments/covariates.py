@@ -67,7 +67,7 @@ def figure(runs: Group, figure: Figure) -> None:
         drawing.by_round(ax, "simulation above Gaussian theory, %")
         ax.set_title(family.setting("covariates"))
         ax.label_outer()
-    axes[0].legend()
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right center")
 
 
 EXPERIMENT = Experiment(labels=("covariates",), select=select, finding=finding, figure=figure)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from selftrain.configs.fields import PowerLaw
 from selftrain.experiments.kit import drawing
 from selftrain.experiments.kit.estimates import risk_at, theory_gain, theory_least, theory_round
-from selftrain.experiments.kit.group import Group, alpha
+from selftrain.experiments.kit.group import Group, Lacking, alpha
 from selftrain.experiments.kit.parts import Experiment, Finding
 from selftrain.experiments.kit.words import ABSENT, count, percent, power_law_signal, shown
 from selftrain.tables.view import Run
@@ -23,31 +23,31 @@ def select(runs: Group) -> Group:
     runs = runs.plain().power_laws().only(lambda run: signal_decay(run) >= 0, "not a power-law signal")
     return (
         runs.with_theory()
+        .past_best()
         .alike("covariance", "signal")
         .along(lambda run: (alpha(run), signal_decay(run)), None)
     )
 
 
-def _trend(lines: list[Group]) -> str:
-    """How the gain goes along every one of these lines through the grid."""
-    changes = [theory_gain(b) - theory_gain(a) for line in lines for a, b in pairwise(line)]
+def _trend(lines: dict[float, Group], what: str) -> str | None:
+    """How the gain goes along every one of these lines through the grid, if any has two points."""
+    changes = [theory_gain(b) - theory_gain(a) for line in lines.values() for a, b in pairwise(line)]
     rises, falls = any(change > 0 for change in changes), any(change < 0 for change in changes)
     if rises == falls:
-        return "has no one direction" if rises else "shows no change"
-    return "grows" if rises else "shrinks"
+        return f"has no one direction as the {what} decays faster" if changes else None
+    return f"{'grows' if rises else 'shrinks'} as the {what} decays faster"
 
 
 def _cell(run: Run) -> str:
-    mark = "≥" if theory_round(run) == run.config.T else ""
-    return f"{percent(theory_gain(run))} at round {mark}{theory_round(run)}"
+    return f"{percent(theory_gain(run))} at round {theory_round(run)}"
 
 
 def finding(runs: Group) -> Finding:
     by_spectrum, by_signal = runs.by(alpha), runs.by(signal_decay)
-    with_spectrum, with_signal = _trend(list(by_signal.values())), _trend(list(by_spectrum.values()))
-    conclusion = (
-        f"The gain {with_spectrum} as the spectrum decays faster, and {with_signal} as the signal does"
-    )
+    trends = list(filter(None, [_trend(by_signal, "spectrum"), _trend(by_spectrum, "signal")]))
+    if not trends:
+        raise Lacking("no two runs differ in just one of the two decays")
+    conclusion = f"The gain {', and '.join(trends)}"
     gains = list(map(theory_gain, runs))
     evidence = (
         f"By theory, the best round removes from {percent(min(gains))} to {percent(max(gains))} of the risk "

@@ -14,15 +14,17 @@ EARLY_ROUND = 2
 
 
 def _peak(family: Group) -> Run:
-    """The run with p > n, if there is any, whose first fit is worst."""
-    return max(family.where(lambda run: rho(run) > 1) or family, key=lambda run: run.curve.theory_R[0])
+    """The run nearest above the threshold."""
+    return min(family.only(lambda run: rho(run) > 1, "p ≤ n"), key=rho)
 
 
 def finding(runs: Group) -> Finding:
     families = runs.families("rho")
     peak = _peak(families[0])
     left = float(peak.curve.theory_R[-1] / peak.curve.theory_R[0])
-    conclusion = f"Self-training {'lowers' if left < 1 else 'does not lower'} the worst risk over ρ"
+    conclusion = (
+        f"Self-training {'lowers' if left < 1 else 'does not lower'} the risk at the nearest ρ above 1"
+    )
     tall = runs.where(lambda run: rho(run) < 1)
     if tall and all(is_still(run, 0) for run in tall):
         conclusion += ", and changes nothing with p < n"
@@ -34,7 +36,7 @@ def finding(runs: Group) -> Finding:
         {
             "setting": family.setting("rho"),
             "runs": count(len(family), "run"),
-            "ρ at the peak": shown(rho(run)),
+            "nearest ρ above 1": shown(rho(run)),
             "risk at round 0": str(risk_at(run, 0)),
             "at the last round": str(risk_at(run, run.config.T)),
         }

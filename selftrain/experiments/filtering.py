@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from selftrain.experiments.kit import drawing
@@ -38,7 +39,12 @@ def _contests(family: Group, budget: Callable[[Run], int]) -> list[tuple[Run, Ru
 
 
 def select(runs: Group) -> Group:
-    runs = runs.plain(*FREE).with_risk().alike(*FREE, families=FAMILIES)
+    runs = (
+        runs.plain(*FREE)
+        .with_risk()
+        .only(lambda run: not np.isnan(run.curve.sim_se).any(), "no intervals")
+        .alike(*FREE, families=FAMILIES)
+    )
     if not _contests(runs.families(*FREE)[0], fitted):
         raise Lacking("no filtered run has an unfiltered one beside it that fits as many rows")
     return runs
@@ -80,14 +86,19 @@ def finding(runs: Group) -> Finding:
     names = Group(family[0] for family in families).names(*FREE)
     contests = _contests(families[0], fitted)
     filtered, plain = min(contests, key=lambda both: both[0].selection.best_risk)
-    conclusion = f"Drawing more rows, and fitting only the most confident, {on_forgetting(contests)}"
+    conclusion = f"Filtering by confidence {on_forgetting(contests)}"
+    same_rows = _contests(families[0], drawn)
+    if same_rows and on_forgetting(same_rows) != on_forgetting(contests):
+        conclusion += f" if it may draw more rows; from the same rows, it {on_forgetting(same_rows)}"
+    cut = 1 - filtered.selection.best_risk / plain.selection.best_risk
     evidence = (
-        f"At best, it leaves {percent(filtered.selection.best_risk / plain.selection.best_risk)} of the "
-        f"least risk ({families[0].setting(*FREE)})."
+        f"Fitting the {fitted(filtered):,} largest predictions of {drawn(filtered):,} "
+        f"{'cuts' if cut > 0 else 'raises'} the least risk by {percent(abs(cut))} against {fitted(plain):,} "
+        f"unfiltered rows ({families[0].setting(*FREE)})."
     )
     for family in families[1:]:
         if _is_off_the_spike(family[0]) and (off := _contests(family, fitted)):
-            evidence += f" If the signal is not on the spike, it {on_risk(off)}."
+            evidence += f" If the signal is not on the spike, filtering {on_risk(off)}."
     notes = " ".join(
         f"With {name}, for as many rows {word}, filtering {on_forgetting(found)} and {on_risk(found)}."
         for name, family in zip(names, families, strict=True)

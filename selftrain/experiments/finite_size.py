@@ -53,14 +53,15 @@ def finding(runs: Group) -> Finding:
     if not slopes:
         conclusion = "These trials resolve too few gaps to show a rate"
         evidence = (
-            f"The gap at round 0 is clear in {len(runs.where(_is_clear))} of {count(len(runs), 'run')}."
+            f"The gap at round 0 is clear in {len(runs.where(_is_clear))} of {count(len(runs), 'run')}, and "
+            f"a rate needs {LEAST_POINTS} sizes."
         )
     else:
         shrinks = all(each.value + each.half < 0 for each in slopes)
         conclusion = (
             f"The gap to a large-n theory {'shrinks' if shrinks else 'does not clearly shrink'} as n grows"
         )
-        evidence = f"At round 0, the fitted power of n is {series(slopes)}."
+        evidence = f"At round 0, the fitted power of n is {series(slopes)}, in the order of the table."
     table = []
     for family in families:
         clear = family.where(_is_clear)

@@ -17,7 +17,7 @@ ALL_BUT = 0.98  # "every trial" holds only if the share's interval starts above 
 
 
 def select(runs: Group) -> Group:
-    alike = runs.one_spike().with_igcv().alike("rho")
+    alike = runs.one_spike().scored().past_best().alike("rho")
     return alike.along(lambda run: (rho(run), run.config.leverage), most=2 * PANELS)
 
 

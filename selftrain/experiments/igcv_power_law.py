@@ -33,14 +33,18 @@ def figure(runs: Group, figure: Figure) -> None:
     drawing.draw_igcv(left, largest)
     left.set_title(Group([largest]).setting())
     draw_regret(right, 1, Group(sorted(family, key=alpha)), alpha)
-    right.set(title=family.setting("covariance"), xlabel="the spectrum's decay α", ylim=(0, None))
+    right.set(
+        title=family.setting("covariance"),
+        xlabel="the spectrum's decay α",
+        ylim=(0, 1.25 * right.get_ylim()[1]),
+    )
     left.legend()
     right.legend()
 
 
 EXPERIMENT = Experiment(
     labels=("igcv_power_law", "igcv_alpha"),
-    select=lambda runs: runs.power_laws().with_igcv().alike("covariance", families=FAMILIES),
+    select=lambda runs: runs.power_laws().scored().alike("covariance", families=FAMILIES),
     finding=finding,
     figure=figure,
 )

@@ -13,9 +13,7 @@ from selftrain.tables.columns import Floats
 
 
 def select(runs: Group) -> Group:
-    runs = (
-        runs.with_igcv().only(lambda run: run.config.leverage == "exact", "expected leverage").alike("ridge")
-    )
+    runs = runs.scored().only(lambda run: run.config.leverage == "exact", "expected leverage").alike("ridge")
     first = runs[0].config
     paired = runs.only(
         lambda run: (run.config.seed, run.config.trials) == (first.seed, first.trials), "other trials"
@@ -42,8 +40,8 @@ def finding(runs: Group) -> Finding:
     else:
         conclusion = "Letting iGCV pick the ridge and the round together is not clearly better than one alone"
     evidence = (
-        f"On the same {count(runs[0].config.trials, 'trial')}, that lowers the risk by {savings[0]} against "
-        f"picking the ridge alone ({runs.setting('ridge')})."
+        f"On the same {count(runs[0].config.trials, 'trial')}, the risk that it saves is {savings[0]} "
+        f"against picking the ridge alone ({runs.setting('ridge')})."
     )
     choices = {
         f"iGCV picks t, at λ = {shown(runs[0].config.ridge)}": round_alone,

@@ -59,7 +59,7 @@ def figure(runs: Group, figure: Figure) -> None:
 
 EXPERIMENT = Experiment(
     labels=("igcv_size",),
-    select=lambda runs: runs.with_igcv().alike("n", families=FAMILIES),
+    select=lambda runs: runs.scored().alike("n", families=FAMILIES),
     finding=finding,
     figure=figure,
 )

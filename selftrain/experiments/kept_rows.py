@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from selftrain.experiments.kit import drawing
 from selftrain.experiments.kit.estimates import best, is_still, least_risk, risk_at
-from selftrain.experiments.kit.group import Group
+from selftrain.experiments.kit.group import Group, Lacking
 from selftrain.experiments.kit.parts import Experiment, Finding
 from selftrain.experiments.kit.words import series, shown
 from selftrain.tables.view import Run
@@ -23,14 +23,14 @@ def _last(run: Run) -> int:
     return run.config.T
 
 
-def _effect(family: Group) -> str:
+def _effect(family: Group) -> str | None:
     """What the designs that keep the labelled rows do, against fresh rows."""
     keeping = family.where(lambda run: _design(run) in KEEPING)
     contests = list(product(keeping, family.where(lambda run: _design(run) == "fresh")))
     if keeping and all(is_still(run, 0) for run in keeping):
         return "stops the model from changing"
     if not contests:
-        return "is not compared with fresh rows"
+        return None
     if all(least_risk(run).surely_below(least_risk(fresh)) for run, fresh in contests):
         return "lowers the least risk"
     if all(least_risk(fresh).surely_below(least_risk(run)) for run, fresh in contests):
@@ -40,7 +40,13 @@ def _effect(family: Group) -> str:
 
 def finding(runs: Group) -> Finding:
     families = runs.families("design")
-    effects = [f"{_effect(family)} at λ = {shown(family[0].config.ridge)}" for family in families]
+    effects = [
+        f"{effect} at λ = {shown(family[0].config.ridge)}"
+        for family in families
+        if (effect := _effect(family))
+    ]
+    if not effects:
+        raise Lacking("no run that keeps the labelled rows has one with fresh rows beside it")
     winner = min(runs, key=lambda run: run.selection.best_risk)
     evidence = (
         f"The least risk of all is {least_risk(winner)}, with `{_design(winner)}` at λ = "

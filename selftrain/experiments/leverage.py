@@ -51,7 +51,7 @@ def _partner(run: Run, runs: Group) -> Run | None:
 
 
 def select(runs: Group) -> Group:
-    runs = runs.with_igcv().alike("n", families=FAMILIES)
+    runs = runs.scored().alike("n", families=FAMILIES)
     return runs.only(lambda run: _partner(run, runs), "no run has its trials with the other leverage")
 
 

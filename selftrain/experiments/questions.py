@@ -18,7 +18,7 @@ QUESTIONS = {
         "igcv_ridge",
         "leverage",
     ),
-    "Can one stop better than iGCV?": ("stopping",),
+    "Can one stop better than iGCV?": ("stopping", "pilot"),
     "Does filtering by confidence slow the forgetting?": ("filtering",),
     "What if the unlabelled rows are shifted, or the labelled rows are kept?": ("shift", "kept_rows"),
     "What happens outside the paper's setting?": ("controls", "double_descent", "covariates"),

@@ -14,7 +14,7 @@ PER_ROW = 3
 
 
 def select(runs: Group) -> Group:
-    runs = runs.plain("ridge", "ridge_fresh").with_theory()
+    runs = runs.plain("ridge", "ridge_fresh").with_theory().past_best()
     runs = runs.only(
         lambda run: run.config.ridge and run.config.ridge_fresh == 0, "not ridge, then ridgeless rounds"
     )
@@ -38,7 +38,7 @@ def finding(runs: Group) -> Finding:
         )
         top = max(better, key=_saving)
         evidence = (
-            f"By theory it removes up to {percent(_saving(top))} more of the risk "
+            f"By theory its risk is up to {percent(_saving(top))} lower "
             f"({Group([top]).setting('ridge_fresh')})."
         )
     else:
@@ -71,7 +71,7 @@ def figure(runs: Group, figure: Figure) -> None:
         tuned = family[0].selection.tuned_ridge_risk
         ax.axhline(tuned, color="black", linestyle="--", linewidth=0.9)
         ax.set(title=name, yscale="linear", ylim=(0, 3 * max(tuned, min(map(theory_least, family)))))
-        ax.legend(loc="lower right", ncols=2, columnspacing=0.3, handletextpad=0, fontsize=7.5, borderpad=0)
+        ax.legend(loc="upper right", fontsize=7.5, handletextpad=0, frameon=True, framealpha=1)
 
 
 EXPERIMENT = Experiment(labels=("ridge_first",), select=select, finding=finding, figure=figure)

@@ -22,7 +22,10 @@ def _in_atlas(run: Run) -> bool:
 
 def select(runs: Group) -> Group:
     runs = (
-        runs.plain().with_theory().only(lambda run: run.selection.tuned_ridge_risk > 0, "ridge has no risk")
+        runs.plain()
+        .with_theory()
+        .past_best()
+        .only(lambda run: run.selection.tuned_ridge_risk > 0, "ridge has no risk")
     )
     cells = maps.over_the_bulk(maps.grid(Group(runs.only(_in_atlas, "not in the atlas"), runs.left_out)))
     cells.only(theory_round, "round 0 is best")  # or there is no contest
@@ -37,29 +40,23 @@ def ratio(run: Run) -> float:
 def finding(runs: Group) -> Finding:
     helped, headline = runs.where(_in_atlas).where(theory_round), runs.where(lambda run: not _in_atlas(run))
     beaten = helped.where(lambda run: ratio(run) > 1)
-    if len(beaten) > len(helped) / 2:
-        conclusion = "One well-tuned ridge fit is usually better"
-    else:
-        conclusion = "Self-training at least matches one well-tuned ridge fit in half the settings or more"
+    how = "usually better" if len(beaten) > len(helped) / 2 else "not usually better"
+    conclusion = f"One ridge fit, at its best penalty, is {how}"
     evidence = (
-        f"It has the lower risk in {percent(len(beaten) / len(helped))} of the settings where self-training "
-        "helps"
+        f"It beats the best round in {percent(len(beaten) / len(helped))} of the settings where "
+        "self-training helps"
     )
-    if len(beaten) <= len(helped) / 2:
-        evidence = evidence.replace("It has", "Ridge has")
-    lost = len(headline.where(lambda run: ratio(run) > 1))
     if headline:
-        which = "every one" if lost == len(headline) else shown(lost)
-        evidence += f", and in {which} of the paper's headline settings"
+        lost = len(headline.where(lambda run: ratio(run) > 1))
+        evidence += f", and in {'every one' if lost == len(headline) else shown(lost)} of our headline runs"
     notes = (
-        f"Those are {count(len(helped), 'cell')} of the atlas and {count(len(headline), 'run')}. The other "
-        "gains in this report are against a ridgeless first fit. Here an oracle picks both the round and λ, "
-        "and both risks are by the deterministic equivalent."
+        f"Those are {count(len(helped), 'cell')} of the atlas and {count(len(headline), 'run')} of the "
+        "U-shape and the power law. The other gains in this report are against a ridgeless first fit. Here "
+        "an oracle picks both the round and λ, and both risks are by the deterministic equivalent."
     )
+    strongest = min(helped, key=ratio)
     contests = [*zip(headline.names() if headline else [], headline, strict=True)]
-    contests += [
-        (f"the atlas's best case: {Group([run]).setting('n')}", run) for run in [min(helped, key=ratio)]
-    ]
+    contests.append((f"the atlas's best case: {Group([strongest]).setting('n')}", strongest))
     table = [
         {
             "setting": name,

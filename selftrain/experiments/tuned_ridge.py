@@ -90,7 +90,10 @@ def finding(runs: Group) -> Finding:
     low, middle, high = (crossover(spikes, [r.value + side * r.half for r in ratios]) for side in (-1, 0, 1))
     wins = [ratio.value < 1 for ratio in ratios]
     if low and middle and high and wins == sorted(wins):
-        conclusion = f"Self-training beats tuned ridge only for spikes above about {rounded(middle, 2)}"
+        conclusion = (
+            f"At {_rivals(runs).setting('covariance')}, self-training beats tuned ridge only above s ≈ "
+            f"{rounded(middle, 2)}"
+        )
         notes = (
             f"The two risks cross at s ≈ {rounded(middle)} ({rounded(low)}–{rounded(high)}), between the "
             "spikes tried."

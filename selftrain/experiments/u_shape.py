@@ -11,6 +11,7 @@ from selftrain.experiments.kit.words import count, percent, shown
 from selftrain.tables.view import Run
 
 STRONG = 25  # the spike of the paper's first figure
+OTHER_COLOURS = (2, 3, 4, 5, 0, 1)  # the first two colours stand for variance and bias
 ROUNDS_PAST_BEST = 4  # how far the split is drawn
 
 
@@ -39,9 +40,7 @@ def finding(runs: Group) -> Finding:
             if chosen.at_horizon
             else "Self-training only hurts"
         )
-    evidence = (
-        f"Stopping at the best round removes {percent(chosen.gain)} of the first fit's risk ({setting})."
-    )
+    evidence = f"Stopping at the best round removes {percent(chosen.gain)} of round 0's risk ({setting})."
     t = max(chosen.t_star_true, 1)
     (noise, bias), (later_noise, later_bias) = _parts(run, 0), _parts(run, t)
     notes = (
@@ -66,7 +65,12 @@ def finding(runs: Group) -> Finding:
 def figure(runs: Group, figure: Figure) -> None:
     left, right = drawing.panels(figure, 2, runs.setting("rho"), width_ratios=[3, 2])
     _draw_split(left, _middle(runs))
-    drawing.draw_risks(right, runs, closed_form=True)
+    others = iter(OTHER_COLOURS)
+    for run in runs:
+        i = drawing.BLACK if run is _middle(runs) else next(others)
+        drawing.draw_risk(right, i, run, f"ρ = {shown(rho(run))}", run.curve.closed_form_R)
+    drawing.log_axis(right, "y")
+    right.set(title="all rounds, on a log scale")
     right.legend()
 
 

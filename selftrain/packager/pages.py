@@ -40,6 +40,7 @@ def render(tables: Tables, found: Survey, repo_id: str | None, release: str) -> 
     runs, records = tables["runs"].to_pylist(), _grouped(tables["checks"].to_pylist(), "kind")
     headlines = [section for section in found.sections if section.experiment.headline]
     claims = _grouped(records["claim"], "verdict")
+    contradicted = [*claims.get(parts.NOT_REPRODUCED, []), *claims.get(parts.PARTLY, [])]
     values = {
         "header": metadata.header(tables, release),
         "repo_id": repo_id,
@@ -53,7 +54,7 @@ def render(tables: Tables, found: Survey, repo_id: str | None, release: str) -> 
         "found": found,
         "headlines": headlines or found.sections[:MOST_HEADLINES],
         "claims": {verdict: claims[verdict] for verdict in VERDICTS if verdict in claims},
-        "against": len(claims.get(parts.NOT_REPRODUCED, []) + claims.get(parts.PARTLY, [])),
+        "against": Counter(row["source"].split(",")[0] for row in contradicted),
         "grid": list(_grid(runs)),
         "tables": {name: (LAYOUTS[name], len(table)) for name, table in tables.items()},
         "splits": [name for name in SPLITS if name in tables],

@@ -8,7 +8,9 @@ from typing import Any, TypeVar
 from selftrain.configs import Config
 from selftrain.configs.fields import PowerLaw
 from selftrain.configs.support import OBSERVERS, departures
+from selftrain.experiments.kit.estimates import theory_round
 from selftrain.experiments.kit.words import USUAL_SIGNAL, series, terms
+from selftrain.generator.tails import LEAST_TRIALS
 from selftrain.tables.view import Run
 
 Key = TypeVar("Key")
@@ -76,6 +78,16 @@ class Group(list[Run]):
             .only(lambda run: run.igcv, "no iGCV")
             .only(lambda run: run.config.T, "no later round")
         )
+
+    def scored(self) -> "Group":
+        """iGCV runs with enough trials to speak of shares and regret."""
+        return self.with_igcv().only(
+            lambda run: run.config.trials >= LEAST_TRIALS, f"under {LEAST_TRIALS} trials"
+        )
+
+    def past_best(self, by: int = 1) -> "Group":
+        """Runs that go on past the theory's best round, so that their least risk is the real one."""
+        return self.only(lambda run: theory_round(run) + by <= run.config.T, "too few rounds past its best")
 
     def large(self) -> "Group":
         def is_large(run: Run) -> bool:

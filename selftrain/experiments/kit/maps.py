@@ -1,7 +1,7 @@
-"""Heat maps over two settings, one cell a run."""
+"""Heat maps over spike strength and ρ, one cell a run."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,12 +18,8 @@ MOST_TICKS = 14
 BLANK = "0.88"  # the grey of a cell with no value
 
 
-class Axis(NamedTuple):
-    label: str
-    value: Callable[[Run], float]
-
-
-class Layer(NamedTuple):
+@dataclass(frozen=True)
+class Layer:
     """What colours the cells. A value of NaN leaves one blank."""
 
     label: str
@@ -31,9 +27,7 @@ class Layer(NamedTuple):
     norm: Normalize
     ticks: Sequence[float] | None = None
     cmap: str = "viridis"
-
-
-SPIKE, RHO = Axis("spike s", spike), Axis("ρ = p/n", rho)
+    dotted: Callable[[Run], object] = lambda run: False
 
 
 def grid(runs: Group) -> Group:
@@ -55,24 +49,27 @@ def draw_atlas(runs: Group, figure: Figure, layers: Sequence[Layer]) -> None:
     rows = figure.subplots(len(layers), len(columns), squeeze=False)
     for axes, layer in zip(rows, layers, strict=True):
         for ax, cells in zip(axes, columns, strict=True):
-            draw_map(ax, cells, SPIKE, RHO, layer)
+            draw_map(ax, cells, layer)
             ax.set_title(f"σ = {shown(sigma(cells[0]))}")
             if ax is not axes[0]:
                 ax.set_ylabel("")
         colour_bar(figure, list(axes), layer)
 
 
-def draw_map(ax: Axes, runs: Group, across: Axis, up: Axis, layer: Layer) -> None:
-    xs, ys = list(runs.by(across.value)), list(runs.by(up.value))
+def draw_map(ax: Axes, runs: Group, layer: Layer) -> None:
+    xs, ys = list(runs.by(spike)), list(runs.by(rho))
     values = np.full((len(ys), len(xs)), np.nan)
     for run in runs:
-        values[ys.index(up.value(run)), xs.index(across.value(run))] = layer.value(run)
+        x, y = xs.index(spike(run)), ys.index(rho(run))
+        values[y, x] = layer.value(run)
+        if layer.dotted(run):
+            ax.plot(x, y, ".", color="0.4", markersize=3)
     ax.imshow(values, origin="lower", aspect="auto", norm=layer.norm, cmap=layer.cmap)
     for axis, settings in ((ax.xaxis, xs), (ax.yaxis, ys)):
         places = range(0, len(settings), (len(settings) - 1) // MOST_TICKS + 1)
         axis.set_ticks(places, [f"{settings[i]:g}" for i in places], fontsize=7.5)
     ax.tick_params("x", labelrotation=90 if len(xs) > MOST_TICKS // 2 else 0)
-    ax.set(xlabel=across.label, ylabel=up.label, facecolor=BLANK)
+    ax.set(xlabel="spike s", ylabel="ρ = p/n", facecolor=BLANK)
     ax.grid(False)
 
 

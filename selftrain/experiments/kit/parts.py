@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from selftrain.experiments.kit.group import Group
 
-PAPER, DERIVED, EARLIER_CARD = "the paper", "our derivation of the paper's", "the earlier release's card"
+PAPER, DERIVED, EARLIER_CARD = "the paper", "our derivation of the paper's", "this dataset's earlier release"
 REPRODUCED, PARTLY, NOT_REPRODUCED = "reproduced", "partly", "not reproduced"
 INCONCLUSIVE, NOT_TESTED = "inconclusive", "not tested"
 

@@ -1,18 +1,22 @@
 """A stopping rule's scores, in tables and figures."""
 
+import textwrap
 from collections.abc import Callable
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from selftrain.experiments.kit import drawing
-from selftrain.experiments.kit.estimates import regret, share
+from selftrain.experiments.kit.estimates import Estimate, regret, share
 from selftrain.experiments.kit.group import Group
 from selftrain.experiments.kit.words import rounded, shown
 from selftrain.generator.rounds import best_simulated
 from selftrain.tables.columns import Floats
 from selftrain.tables.view import Run
 
+SETTINGS = 8  # in a benchmark
+SERIES_SPACING, LABEL_WIDTH = 0.14, 34  # in rows of its figure, and in letters
 UNLUCKY = 0.9  # the quantile of single trials' regret that figures show
 
 
@@ -52,5 +56,23 @@ def draw_regret(ax: Axes, i: int, runs: Group, x: Callable[[Run], float], label:
     xs = list(map(x, runs))
     drawing.estimates(ax, i, xs, [regret(run.selection) for run in runs], f"{label}mean")
     unlucky = [np.quantile(single_regrets(run), UNLUCKY) for run in runs]
-    drawing.line(ax, i, xs, unlucky, linestyle=":", label=f"{label}{UNLUCKY:.0%} of single trials are under")
+    drawing.line(ax, i, xs, unlucky, linestyle=":", label=f"{label}{UNLUCKY:.0%} quantile of single trials")
     ax.set_ylabel("regret")
+
+
+def with_pooled_rule(runs: Group) -> Group:
+    return runs.scored().only(lambda run: "pooled" in run.stopping, "no pooled rule").alike(families=SETTINGS)
+
+
+def draw_by_setting(figure: Figure, runs: Group, series: dict[str, list[Estimate]], label: str) -> None:
+    """A whole figure, with a row for each run and in it a point for each series."""
+    figure.set_size_inches(8, 1 + 0.5 * len(runs))
+    (ax,) = drawing.panels(figure, 1, runs.setting())
+    for i, (title, values) in enumerate(series.items()):
+        places = np.arange(len(runs)) + SERIES_SPACING * (i - (len(series) - 1) / 2)
+        means, halves = [each.value for each in values], [each.half for each in values]
+        ax.errorbar(means, places, xerr=halves, label=title, **drawing.point_style(i))
+    ax.set(xlabel=label, xlim=(0, None))
+    ax.set_yticks(range(len(runs)), [textwrap.fill(name, LABEL_WIDTH) for name in runs.names()], fontsize=8)
+    ax.invert_yaxis()
+    drawing.legend_beside(ax)
