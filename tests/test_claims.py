@@ -226,6 +226,35 @@ def test_a_verdict_follows_the_data(start, verdict, runs):
     assert row.verdict == verdict, row.detail
 
 
+CHECKS = [
+    "schema",
+    "complete rows",
+    "finite values",
+    "settings",
+    "theory columns",
+    "tuned ridge",
+    "risk is bias plus variance",
+    "errors",
+    "means against trials",
+    "survival against bias",
+    "best rounds",
+    "stopping scores",
+    "stopping scores against trials",
+    "invariants",
+    "logbook values",
+    "closed form against twin",
+    "risk against exact mean",
+    "bias against exact mean",
+    "risk against equivalent",
+    "bias against equivalent",
+    "survival against equivalent",
+    "move against equivalent",
+    "iGCV against risk",
+    "round 0 against the plain run",
+    "neutral setting",
+]
+
+
 def test_the_catalogue_judges_just_these_claims_and_runs_these_checks(reduced):
     rows = pq.read_table(reduced / "data/checks.parquet").to_pandas()
     claims = rows.query("kind == 'claim'")
@@ -234,9 +263,6 @@ def test_the_catalogue_judges_just_these_claims_and_runs_these_checks(reduced):
     assert claims.query("verdict == 'not tested'").name.str[:8].tolist() == ["Verified"]
     assert rows.query("kind == 'check'").name.unique().tolist() == CHECKS
     assert "cannot show" not in (reduced / "REPORT.md").read_text("utf-8")
-
-
-CHECKS = []
 
 
 @pytest.mark.parametrize(
