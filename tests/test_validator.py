@@ -8,17 +8,18 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from cases import config, power_law, raw, spiked, tables_of
-from scipy import stats
+from scipy import optimize, stats
 
 from selftrain import CheckError
 from selftrain.generator import lessons, tails, theory
+from selftrain.generator.summary import summarise
 from selftrain.generator.theory.equivalent import Shrinkage
 from selftrain.runner import compute
 from selftrain.runner.workers import Workers
 from selftrain.tables import assemble
 from selftrain.tables.layouts import LAYOUTS
 from selftrain.tables.view import view
-from selftrain.validator import choices, logbook, stage, twin, validate
+from selftrain.validator import choices, details, invariants, logbook, stage, tolerances, twin, validate
 from selftrain.validator.subject import Subject
 
 SMALL = {"n": 30, "p": 90, "T": 2, "trials": 45}
@@ -222,6 +223,11 @@ def test_the_tolerances_are_the_documented_ones(rows, summaries):
     allowance = (share(run, kurtosis=1) * growth + 1e-7) * curve.equivalent_R[t] + decayed
     assert standard_errors(run, t) * curve.sim_se[t] + allowance == tolerance
 
+    run, curve, t, tolerance = published("round 0 against the plain run", "kept")
+    assert standard_errors(run, 0) * curve.sim_se[0] + 1e-7 * curve.sim_risk[0] == pytest.approx(
+        tolerance.expected
+    )
+
     run, curve, t, tolerance = published("iGCV against risk", "stop")
     dof = theory.deterministic_equivalent(run.config).dof
     term = (6 / dof + 1e-7) * (curve.sim_risk[t] + 0.64)
@@ -245,23 +251,110 @@ def test_the_tolerances_are_the_documented_ones(rows, summaries):
     )
 
 
-def test_the_expected_move_is_the_effective_noise():
-    """Without a shift or later noise, the part of its teacher that a student misses is γ²."""
-    runs = {"a": config(covariance={"kind": "isotropic"}, n=60, T=1, sigma=2, engine="dense")}
-    rows = validate(tables := tables_of(runs), runs)
-    (row,) = found(rows, "move against equivalent", "a")
-    assert (row.t, row.expected) == (1, pytest.approx((0.5 + 4) / 2))
-    (run,), z = view(tables, runs), stats.t.isf(0.001 / 12 / 2, 49)
-    z += max(3, tails.skewness_bound(run.config)[1]) * (2 * z**2 + 1) / (6 * 50**0.5)
-    assert row.tolerance == pytest.approx(z * run.curve.sim_move_se[1] + share(run) * 2.25, rel=1e-6)
+def test_the_terms_of_the_tolerances():
+    risk = np.array([1, np.e**10, 1])
+    equivalent = theory.Equivalent(theory.Curves(0 * risk, risk), None, 1, dof=100, rows=200)
+    share = (7.5 / 200 + 0.015) * 1.1
+    allowance = tolerances.allowance(config(covariates="rademacher"), equivalent)
+    assert allowance == pytest.approx(share * risk * [1, 1, 3] + np.e**-10)
+    assert tolerances.igcv_share(config(covariates="rademacher"), 100) == 0.12
+    assert tolerances.numerical_error(np.array([1e12, 0]), floor=3) == pytest.approx([1e5 + 4, 4])
+    assert tolerances.bias_error(3, 2**0.5, variance=50, trials=10) == pytest.approx(3 * 2**0.5 + 10)
+    run = config(covariance=spiked(0.25), covariance_fresh=spiked(100), signal=[3, 4])
+    assert invariants.rounding_error(run, first_risk=9) == pytest.approx(1e-8 * (5 + 6) * 10)
+    assert 0 < invariants.rounding_error(config(signal=[]), first_risk=0) < 1e-60
+
+
+def test_the_twins_tolerance():
+    runs = {"a": config(covariance=spiked(1e4), rho=3, sigma=0.01, T=5)}
+    (row,) = found(validate(tables := tables_of(runs), runs), "closed form against twin", "a")
+    large = config(covariance=spiked(1e4), n=10**12, rho=3, sigma=0.01, T=5, trials=100)
+    z, risk = stats.t.isf(0.001 / 36 / 2, 99), tables["trajectories"]["closed_form_R"].to_numpy()
+    sampling = (z + (2 * z**2 + 1) / 20) * summarise(large, range(100)).se("risk")[row.t]
+    left_out = 2 * 6 * 1.5 * (1e-4 + 3 * risk.max()) / 1e12
+    assert row.tolerance == pytest.approx(sampling + 1e-6 * risk[row.t] + left_out + 1e-16, rel=1e-9, abs=0)
+
+
+def test_the_expected_move_coordinate_by_coordinate():
+    later = {"covariance_fresh": spiked(2, 3), "pseudo_label_sigma": 0.5, "n_fresh": 50}
+    runs = {"a": config(n=60, signal=[1, -2], sigma=2, engine="dense", **later)}
+    values = [np.r_[spikes, np.ones(118)] for spikes in ([25, 1], [2, 3])]
+    mean, variance, moves = np.r_[1, -2, np.zeros(118)], np.zeros(120), []
+    for s, n, noise in [(values[0], 60, 2), *[(values[1], 50, 0.5)] * 3]:
+        q = s / (s + optimize.brentq(lambda k, s=s, n=n: (s / (s + k)).sum() - n, 0, 10))
+        lost = (1 - q) ** 2 * (mean**2 + variance)
+        taken_in = q**2 * (noise**2 + s @ lost) / (n - q @ q) / s
+        moves.append(values[0] @ (lost + taken_in))
+        mean, variance = q * mean, q**2 * variance + taken_in
+    assert details.expected_moves(runs["a"]) == pytest.approx([0, *moves[1:]])
+
+    (row,) = found(validate(tables := tables_of(runs), runs), "move against equivalent", "a")
+    (run,), z = view(tables, runs), stats.t.isf(0.001 / 24 / 2, 49)
+    z += tails.skewness_bound(run.config)[row.t] * (2 * z**2 + 1) / (6 * 50**0.5)
+    allowance = share(run) * max(moves[1 : row.t + 1]) + 1e-7 * run.curve.sim_risk[row.t]
+    assert row.tolerance == pytest.approx(z * run.curve.sim_move_se[row.t] + allowance, rel=1e-8)
+
+
+TALL = {"covariance": spiked(9, 4), "signal": [1, 1], "p": 10, "T": 1, "trials": 400, "ridge": 1e-9}
+LATE_EDGE = {"n_fresh": 197, "pseudo_label_sigma": 1, "T": 1, "trials": 400}
+OK, SKIPPED = ["passed"], ["not applicable"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "name", "verdicts"),
+    [
+        (TALL | {"n": 30}, "risk against equivalent", OK),  # n·d is n − p
+        (TALL | {"n": 29}, "risk against equivalent", SKIPPED),
+        (TALL | {"n": 29}, "survival against equivalent", SKIPPED),
+        (TALL | {"n": 18, "igcv": True, "leverage": "expected"}, "iGCV against risk", OK),
+        (TALL | {"n": 17, "igcv": True, "leverage": "expected"}, "iGCV against risk", SKIPPED),
+        (LATE_EDGE | {"covariance": spiked(9, 4), "signal": [1, 1]}, "survival against bias", OK + SKIPPED),
+        (LATE_EDGE | {"igcv": True, "leverage": "expected"}, "stopping scores", OK),
+        (
+            LATE_EDGE | {"igcv": True, "leverage": "expected", "pseudo_label_sigma": 0.01},
+            "stopping scores",
+            OK,
+        ),
+        (TALL | {"ridge": 0, "sigma": 0, "igcv": True, "trials": 40}, "means against trials", OK),
+        ({"trials": 1, "signal": []}, "risk is bias plus variance", OK),
+        ({"trials": 1, "signal": [1, 0]}, "risk is bias plus variance", OK),
+        (SMALL | {"p": 10, "design": "accumulate", "trials": 2}, "invariants", OK),
+        (
+            SMALL | {"design": "accumulate", "sigma": 0, "ridge": 1, "ridge_fresh": 0, "T": 1},
+            "invariants",
+            OK,
+        ),
+        (
+            SMALL | {"design": "labelled", "ridge": 1, "pseudo_label_sigma": 1, "T": 9, "trials": 2},
+            "invariants",
+            OK,
+        ),
+        (SMALL | {"design": "labelled", "ridge": 1, "T": 5, "sigma": 0, "trials": 2}, "invariants", OK),
+    ],
+)
+def test_clean_runs_at_the_edge_of_a_check(fields, name, verdicts):
+    runs = {"a": config(**fields)}
+    rows = found(validate(tables_of(runs), runs), name, "a")
+    assert [row.verdict for row in rows] == verdicts
+    assert len(rows) == 1 or rows[1].t == 1
+
+
+def test_rounds_within_a_billionth_tie():
+    curves = np.array([[100 + 9e-8, 100 + 2e-7, 0.5], [100, 100, 0.1]])
+    assert choices.earliest_best(curves).tolist() == [0, 1, 1]
+    assert choices.earliest_best(curves, floor=0.5).tolist() == [0, 1, 0]
 
 
 # Faults in one column
 
-# The other tables say only where these are null.
-NULLS_ONLY = {"sim_residual_se", "sim_move_se", "pilot_risk", "pilot_risk_se"}
-# These are checked by laws or by the round that they pick, so a small change is not a fault.
-LOOSE = {"sim_residual", "sim_move", "loo", "holdout", "pooled"}
+# The other tables say only where these are null, or bound them, or read only the round that they pick.
+LOOSE = {"sim_residual", "sim_residual_se", "sim_move", "sim_move_se", "pilot_risk", "pilot_risk_se"}
+LOOSE |= {"loo", "holdout", "pooled"}
+# These rest on a quantile or a flat minimum, or are small beside what they are compared with.
+COARSE = ("interval_factor", "_low", "_high", "tuned_ridge", "sim_survival_se")
+# A change to these shows under another column's name.
+SEEN_IN = {"tuned_ridge": "tuned_ridge_risk", "sim_survival": "sim_B", "sim_survival_se": "sim_B_se"}
+SEEN_IN |= {"sim_B": "sim_risk", "sim_V": "sim_risk", "sim_B_se": "sim_V_se", "risk": "(sim_)?risk"}
 
 
 def columns():
@@ -270,31 +363,37 @@ def columns():
             yield from (pytest.param(name, column, id=f"{name}.{column.name}") for column in layout.columns)
 
 
-def nudged(values, kind):
-    """Each value a little off, and each null filled."""
-    if pa.types.is_list(kind):
-        return [
-            [*(value or []), *(value or [])[:1]] if value else None if value == [] else [] for value in values
-        ]
-    if kind == pa.bool_():
-        return [not value for value in values]
-    if kind == pa.string():
-        return [f"x{value}" for value in values]
-    return [1 if not value else value + 1 if kind == pa.int64() else value * 1.0001 for value in values]
+def nudged(value, column):
+    """A value a little off, or a null filled."""
+    if pa.types.is_list(column.type):
+        return [*value, value[0]] if value else []
+    if column.type == pa.bool_():
+        return not value
+    if column.type == pa.string():
+        return f"x{value}"
+    if column.type == pa.int64() or not value:
+        return (value or 0) + 1
+    return value * (1 - (1e-3 if column.name.endswith(COARSE) else 1e-6))
 
 
 @pytest.mark.parametrize(("name", "column"), list(columns()))
 def test_no_column_can_change_unnoticed(alone, name, column):
     run_id = "spikes" if name == "directions" else "stop"
     table = alone[run_id][name]
+
+    def said(values):
+        place, array = table.column_names.index(column.name), pa.array(values, column.type)
+        return failures(alone[run_id] | {name: table.set_column(place, column.name, array)}, run_id)
+
     values = table[column.name].to_pylist()
-    changes = [] if column.name in NULLS_ONLY | LOOSE else [nudged(values, column.type)]
-    changes.append([None] * len(values) if values[-1] is not None else nudged(values, column.type))
-    for values in changes:
-        wrong = table.set_column(
-            table.column_names.index(column.name), column.name, pa.array(values, column.type)
+    if values[-1] is not None:
+        assert said([None] * len(values))
+    if values[-1] is None or column.name not in LOOSE:
+        prefix = (
+            "theory: " if name == "stopping" and column.name.startswith(("share", "regret", "risk")) else ""
         )
-        assert failures(alone[run_id] | {name: wrong}, run_id)
+        named = prefix + SEEN_IN.get(column.name, column.name).replace("regret", "(risk less )?regret")
+        assert re.search(rf"\b{named}\b", said([nudged(value, column) for value in values]))
 
 
 def late(column):
@@ -382,6 +481,13 @@ FAULTS = [
     ("stopping scores: .*share_exact, at most", "expected", STOPPING, {"share_within_1": 0.1}),
     ("stopping scores: .*share_exact_low: expected 0,", "expected", STOPPING, {"share_exact": 0.0}),
     ("stopping scores: .*share_exact_high: expected 1,", "expected", STOPPING, {"share_exact": 1.0}),
+    ("stopping scores: .*share_exact: expected a share", "expected", STOPPING, {"share_exact": 1.5}),
+    (
+        "stopping scores: .*igcv: risk less regret, at most",
+        "expected",
+        STOPPING,
+        {"risk": lambda c: c.risk + 0.1},
+    ),
     ("stopping scores: .*regret_se is given", "few", STOPPING, {"regret_se": 0.1}),
     ("stopping scores: .*pooled: pilot_risk is given", "pooled", STOPPING, {"pilot_risk": None}),
     ("stopping scores against trials: .*loo: share_exact", "stop", "trials", {"loo": lambda c: c.holdout}),
@@ -395,11 +501,14 @@ FAULTS = [
     ("invariants: .*round 0, sim_residual", "filtered", RISK, at(0, "sim_residual", lambda _: 1e-6)),
     ("invariants: .*round 1, sim_residual", "filtered", RISK, at(1, "sim_residual", lambda _: 1e-6)),
     ("invariants: .*round 2, sim_residual", "refit", RISK, {"sim_residual": lambda c: 1.0 + (c.t == 2)}),
+    ("invariants: .*round 2, sim_residual", "refit", RISK, {"sim_residual": [3.0, 1.0, 2.0]}),
+    ("stopping scores against trials: .*loo: risk_se", "stop", STOPPING, {"risk_se": 0.1}),
     ("invariants: .*round 2, sim_residual", "reused_ridge", RISK, at(2, "sim_residual", lambda _: 9)),
     ("invariants: .*round 1, √sim_move, at most", "kept", RISK, at(1, "sim_move", lambda _: 1e-10)),
     ("invariants: .*round 1, √sim_move, at most", "still", RISK, at(1, "sim_move", lambda _: 1e-10)),
     ("invariants: .*round 2, √sim_move, at most", "reused", RISK, at(2, "sim_move", lambda _: 1e-10)),
     ("invariants: .*round 2, √sim_risk", "kept", RISK, at(2, "sim_risk", lambda risk: risk + 1e-5)),
+    ("invariants: .*round 1, sim_residual", "stop", RISK, at(1, "sim_residual", lambda _: 1e-6)),
     ("logbook values: .*kappa", "solver", "runs", {"kappa": lambda c: c.kappa + 1e-9}),
     ("logbook values: .*equivalent_R", "ridge", RISK, {"equivalent_R": lambda c: c.equivalent_R + 1e-8}),
     ("logbook values: .*round 1, sim_risk", "refit", RISK, at(1, "sim_risk", lambda risk: 1.5 * risk)),
@@ -470,14 +579,31 @@ def test_the_variance_dropped_from_the_effective_noise(summaries, monkeypatch):
     assert re.search('risk against equivalent: run "power", round [12]', said)
 
 
-@pytest.mark.parametrize("factor", [0, 0.97, 1.03])
-def test_a_ridge_that_is_not_the_best(summaries, monkeypatch, factor):
-    ridge = factor * theory.tuned_ridge(RUNS["u"]).ridge
-    risk = theory.deterministic_equivalent(config(n=500, ridge=ridge)).curves.risk[0]
+def two_minima(weak_signal):
+    """The risk dips at a ridge near 1, and again where the weak directions are given up."""
+    covariance = {"kind": "spectrum", "eigenvalues": [1e4] * 20 + [1.0] * 20}
+    return {"covariance": covariance, "signal": [3e-3] + [0] * 19 + [weak_signal], "p": 40}
+
+
+@pytest.mark.parametrize(
+    ("fields", "ridges"),
+    [
+        ({}, [0]),
+        ({}, "3% under"),
+        ({"covariance": power_law()}, "3% over"),
+        (two_minima(0.5), np.geomspace(0.1, 10, 200)),
+        (two_minima(0.7), np.geomspace(1e3, 1e5, 200)),
+    ],
+)
+def test_a_ridge_that_is_not_the_best(monkeypatch, fields, ridges):
+    runs = {"a": config(T=0, trials=1, **fields)}
+    if isinstance(ridges, str):
+        ridges = [theory.tuned_ridge(runs["a"]).ridge * (0.97 if "under" in ridges else 1.03)]
+    fits = [(ridge, runs["a"].model_copy(update={"ridge": ridge})) for ridge in ridges]
+    risk, ridge = min((theory.deterministic_equivalent(run).curves.risk[0], ridge) for ridge, run in fits)
     monkeypatch.setattr(theory, "tuned_ridge", lambda _: theory.TunedRidge(ridge, risk))
-    said = failures(assemble({"u": RUNS["u"]}, summaries), "u")
-    assert "against other ridges" in said
-    assert said.count("\n") == 1
+    with pytest.raises(CheckError, match=r"checks:\ntuned ridge: .* against other ridges.*$"):
+        validate(assemble(runs, compute(runs, Workers(1))), runs)
 
 
 @pytest.mark.parametrize("run_id", NO_THEORY.split())
@@ -505,7 +631,7 @@ def selected(risks, published):
     spread = risks.std(axis=1, ddof=1) / run.trials**0.5
     (model,) = view(tables_of({"a": config(T=run.T)}), {"a": run})
     curve = replace(
-        model.curve, sim_risk=risks.mean(axis=1), sim_se=spread, interval_factor=np.full(len(risks), 2)
+        model.curve, sim_risk=risks.mean(axis=1), sim_se=spread, interval_factor=np.array([2, 1, 2, 2])
     )
     for resolved in (True, False):
         parts = {"selection": replace(model.selection, resolved=resolved), "curve": curve}

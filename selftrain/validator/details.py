@@ -41,14 +41,14 @@ def move_against_equivalent(subject: Subject) -> Outcomes:
     if equivalent is None or equivalent.dof < tolerances.LEAST_DOF:
         yield left_out(SMALL if equivalent else NO_THEORY)
         return
-    expected = _moves(config)
+    expected = expected_moves(config)
     tolerance = subject.critical_value * curve.sim_move_se
     tolerance += tolerances.finite_size_share(config, equivalent) * np.maximum.accumulate(expected)
     tolerance += tolerances.numerical_error(curve.sim_risk, subject.floor)
     yield from where_known("sim_move", expected, curve.sim_move, tolerance, start=1)
 
 
-def _moves(config: Config) -> Array:
+def expected_moves(config: Config) -> Array:
     """By round, from 1: the share 1 − q of the teacher that is lost, and the noise that is taken in."""
     spaces = [Eigenspaces.of(config, t) for t in (0, 1)]
     first, later = (

@@ -11,7 +11,8 @@ from selftrain.validator.outcome import ROUNDING, Outcomes, at_most, check, equa
 from selftrain.validator.subject import Subject
 
 # Rivals of the tuned fit, as multiples of its κ: near ones test the root, and far ones other minima.
-RIVALS = np.array([1, 0.99, 1.01, 0.5, 2, 0.1, 10, 1e-2, 1e2, 1e-4, 1e4])
+RIVALS = np.array([0.99, 1.01, *np.logspace(-5, 5, 21)])
+CHUNK_FLOATS = 2**20  # evaluated at once, so that a long spectrum needs no more memory than its run did
 ROUNDING_OF_A_SUM = 1e-14  # of the terms' size
 
 
@@ -53,9 +54,11 @@ def tuned_ridge(subject: Subject) -> Outcomes:
         yield equal("tuned_ridge", "a ridge that a config may have", ridge)
         return
     kappa, least = spaces.kappa(config.n, ridge), spaces.kappa(config.n, 0.0)
-    kappas = np.clip((kappa or spaces.values.max()) * RIVALS, least, max(kappa, LARGEST_RIDGE))
-    kappas[0] = kappa
-    risks, slack = _ridge_risks(subject, kappas)
+    rivals = np.clip((kappa or spaces.values.max()) * RIVALS, least, max(kappa, LARGEST_RIDGE))
+    kappas, step = np.append(kappa, rivals), max(1, CHUNK_FLOATS // len(spaces.values))
+    risks, slack = np.hstack(
+        [_ridge_risks(subject, kappas[i : i + step]) for i in range(0, len(kappas), step)]
+    )
     tolerance = (ROUNDING + ROUNDING_OF_A_SUM / slack) * risks + subject.floor
     yield within("tuned_ridge_risk", risks[0], risk, tolerance[0])
     yield at_most("tuned_ridge_risk against other ridges", (risks + tolerance).min(), risk)
