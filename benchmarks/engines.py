@@ -58,13 +58,13 @@ SLOW_BASELINE, NO_BASELINE = 1000, 5000
 BASELINE_ROWS = 10_000  # over all of a baseline's rounds
 
 
-def seconds(*calls, repeats=REPEATS):
-    """Each call's least CPU time. They take turns, so that a slow spell of the machine falls on all."""
+def seconds(*calls, repeats=REPEATS, clock=time.process_time):
+    """Each call's least time. They take turns, so that a slow spell of the machine falls on all."""
     times = np.empty((repeats, len(calls)))
     for repeat, i in np.ndindex(times.shape):
-        start = time.process_time()
+        start = clock()
         calls[i]()
-        times[repeat, i] = time.process_time() - start
+        times[repeat, i] = clock() - start
     return times.min(axis=0)
 
 

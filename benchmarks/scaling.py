@@ -8,8 +8,9 @@ import tempfile
 import tracemalloc
 from functools import partial
 from pathlib import Path
+from time import perf_counter
 
-from engines import POWER, SPIKE, seconds, shown
+from engines import EXPECTED, POWER, SPIKE, seconds, shown
 
 import selftrain
 from selftrain.configs import parse_config
@@ -31,7 +32,9 @@ def time_and_memory(name, function, **fields):
 
 def two_workers(name, configs):
     runs = {str(i): parse_config(BASE | config) for i, config in enumerate(configs)}
-    one, two = seconds(*(partial(compute, runs, Workers(jobs)) for jobs in (1, 2)), repeats=3)
+    one, two = seconds(
+        *(partial(compute, runs, Workers(jobs)) for jobs in (1, 2)), repeats=3, clock=perf_counter
+    )
     print(f"| two workers against one, {name} | {shown(one)} to {shown(two)}: {one / two:.2f}x |", flush=True)
 
 
@@ -42,7 +45,7 @@ def command(name, *arguments, status=0):
         done = subprocess.run([sys.executable, *arguments], **quiet)
         assert done.returncode == status, done.stderr
 
-    (time,) = seconds(run, repeats=2)
+    (time,) = seconds(run, repeats=2, clock=perf_counter)
     print(f"| {name} | {shown(time)} |", flush=True)
 
 
@@ -53,6 +56,8 @@ def main():
         time_and_memory(f"power law, n = {n:,}, 11 rounds", one_core, **POWER, n=n)
     for trials in (10**5, 10**6):
         time_and_memory(f"one spike, {trials:,} trials", one_core, **SPIKE, trials=trials)
+    for n in (10**4, 10**5, 10**6):
+        time_and_memory(f"expected iGCV, one spike, n = {n:,}, 11 rounds", one_core, **SPIKE, **EXPECTED, n=n)
     for p, T in ((250_000, 50), (10**6, 50), (10**6, 200)):
         time_and_memory(f"theory, p = {p:,}, T = {T}", selftrain.predict_risk, **POWER, n=p // 2, T=T)
     for n in (100, 500, 2000):

@@ -1,10 +1,11 @@
-"""Build the default dataset, and copy its card and figures into the repository for review."""
+"""Build the default dataset, and copy its card, report and figures into the repository for review."""
 
 import shutil
 from pathlib import Path
 
 from selftrain import project
 from selftrain.cli import main
+from selftrain.packager.pages import TEMPLATES
 
 CARD = Path(__file__).with_name("README.md")
 STAMP = CARD.with_name("inputs.sha256")
@@ -12,7 +13,7 @@ PLOTS = CARD.parents[1] / "plots"
 
 
 def inputs_digest() -> str:
-    """Of all that decides what the card and the figures say."""
+    """Of all that decides what the pages and the figures say."""
     stages = (
         "configs",
         "generator",
@@ -33,5 +34,6 @@ if __name__ == "__main__":
     for stale in PLOTS.glob("*.png"):
         stale.unlink()
     shutil.copytree(out / "plots", PLOTS, dirs_exist_ok=True)
-    CARD.write_bytes((out / "README.md").read_bytes().replace(b"](plots/", b"](../plots/"))
+    for page in TEMPLATES:
+        CARD.with_name(page).write_bytes((out / page).read_bytes().replace(b"](plots/", b"](../plots/"))
     STAMP.write_text(inputs_digest() + "\n")

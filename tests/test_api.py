@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from cases import config, power_law, raw
+from matplotlib import pyplot
 
 import selftrain
 from selftrain import project
@@ -118,6 +119,7 @@ def test_requests_that_cannot_be_met_say_why():
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
 def test_the_manuals_code_runs(page):
+    pyplot.switch_backend("agg")
     names = {}
     for block in re.findall(r"```python\n(.*?)```", (project.ROOT / page).read_text("utf-8"), re.DOTALL):
         exec(block, names)
@@ -125,8 +127,6 @@ def test_the_manuals_code_runs(page):
 
 
 def test_plot_draws_a_result_as_the_card_does():
-    from matplotlib import pyplot
-
     pyplot.switch_backend("agg")
     result = selftrain.simulate(raw(trials=1000))
     ax = result.plot()

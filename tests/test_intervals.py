@@ -73,6 +73,26 @@ def test_the_bound_is_the_skewness_of_the_distributions_that_it_names():
     assert many[-1] == pytest.approx(stats.lognorm(np.sqrt(80 / 40)).stats("s"))
 
 
+def test_rounds_with_ridge_compound_faster():
+    spread = 8 * 30 / 100  # with a huge ridge, d = 1
+    assert tails.skewness_bound(config(ridge=1e9, T=29))[-1] == pytest.approx(
+        stats.lognorm(spread**0.5).stats("s")
+    )
+
+
+def test_the_skewness_is_finite_from_seven_degrees_of_freedom():
+    bounds = [tails.skewness_bound(config(n=n, p=10, T=0))[0] for n in (15, 16)]
+    assert bounds == pytest.approx([np.inf, stats.f(1, 7).stats("s")])
+
+
+def test_the_factors_with_few_trials():
+    assert tails.interval_factor([3, 3.2], 30) == pytest.approx(
+        [1.96 * 41 / 30, np.nan], rel=1e-4, nan_ok=True
+    )
+    z = stats.t(35).ppf(0.995)
+    assert tails.simultaneous_factor(0.05, 5, 36) == pytest.approx(z + (2 * z**2 + 1) / 12)
+
+
 def test_the_factors_tend_to_the_normal_quantiles():
     assert tails.interval_factor(3, 10**9) == pytest.approx(stats.norm.ppf(0.975))
     assert tails.simultaneous_factor(0.05, 10, 10**12) == pytest.approx(stats.norm.ppf(1 - 0.0025), rel=1e-5)

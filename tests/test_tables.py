@@ -20,7 +20,7 @@ from selftrain.tables.schema import RunFacts
 from selftrain.tables.settings import config_columns, variant
 from selftrain.tables.view import view
 
-TRIALS, SIGMA, RIDGE, SPIKES, SIGNAL = 150, 2.0, 0.05, np.array([30, 6, 4]), np.array([1, 0, -0.5, 0.3])
+TRIALS, SIGMA, RIDGE, SPIKES, SIGNAL = 150, 1.7, 0.05, np.array([30, 6, 4]), np.array([1, 0, -0.5, 0.3])
 RUN = raw(
     covariance=spiked(*SPIKES),
     signal=SIGNAL,
@@ -106,7 +106,7 @@ def test_the_igcv_table(result, refitted):
     assert igcv[7] == close(fit.igcv)
     assert (result.true_risk, result.true_risk_se) == (close(risk.mean(0)), close(stats.sem(risk)))
     assert (result.igcv, result.igcv_se) == (close(igcv.mean(0)), close(stats.sem(igcv)))
-    assert result.igcv_excess == close(igcv.mean(0) - 4)
+    assert result.igcv_excess == close(igcv.mean(0) - 2.89)
     assert result.igcv_gap_se == close(stats.sem(igcv - risk))
     assert result.to_pandas("igcv").t.tolist() == list(range(6))
 
@@ -186,6 +186,7 @@ def test_shares_and_regret_use_the_trials_that_are_not_published():
         (0.21, 0.1, 1, [2, 2, 3], False),
         (9, 0.1, 1, [2, 2, np.nan], False),
         (1e-12, 0, 0, [2, 2, 2], False),  # a tie
+        (1e-8, 0, 0, [2, 2, 2], True),
     ],
 )
 def test_resolved_needs_every_other_round_to_be_surely_worse(gap, step_error, error, factor, resolved):
@@ -267,6 +268,21 @@ def test_tuned_ridge_is_the_textbook_optimum_for_isotropic_rows():
 def test_what_does_not_apply_is_null(fields, table, nulls):
     rows = selftrain.simulate(raw(n=40, **fields)).to_arrow(table)
     assert [rows[name].null_count for name in nulls] == [len(rows)] * len(nulls)
+
+
+def test_a_rule_has_no_interval_if_any_round_that_it_may_pick_has_none():
+    late = raw(n=20, p=60, T=30, trials=200, igcv=True, leverage="expected", sigma=3)
+    result = selftrain.simulate(late)
+    assert np.isnan(result.sim_se[[1, -1]]).tolist() == [False, True]
+    assert result.to_pandas("stopping").risk_se.isna().tolist() == [True, True]
+
+
+def test_which_columns_may_be_null():
+    required = {name: [c.name for c in LAYOUTS[name].columns if not c.nullable] for name in LAYOUTS}
+    context = ["n", "p", "rho", "sigma", "ridge"]
+    assert required["trajectories"] == ["run_id", "t", "sim_risk", *context]
+    assert required["selection"] == ["run_id", "t_star_true", "at_horizon", "resolved", "best_risk", *context]
+    assert not {"signal", "spikes", "ridge_fresh", "covariance_fresh"} & set(required["runs"])
 
 
 def test_only_spikes_with_signal_are_followed_and_at_most_ten():

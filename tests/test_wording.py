@@ -112,6 +112,10 @@ def test_a_mean_over_single_trials_has_the_runs_own_interval():
     assert np.isnan(estimates.mean_over_trials(run, np.arange(29.0)).half)
 
 
+def test_a_mean_over_single_trials_is_as_wary_as_the_last_round():
+    assert np.isnan(estimates.mean_over_trials(scripted(n=20, p=60, T=30), np.arange(200.0)).half)
+
+
 def test_a_group_keeps_the_reason_for_each_run_that_it_drops():
     settings = [
         {"rho": 3},

@@ -10,7 +10,7 @@ from selftrain.experiments.kit.estimates import mean_over_trials
 from selftrain.experiments.kit.group import Group, size
 from selftrain.experiments.kit.parts import Experiment, Finding
 from selftrain.experiments.kit.scoring import single_regrets
-from selftrain.experiments.kit.words import percent, rounded, shown
+from selftrain.experiments.kit.words import percent, rounded, shown, terms
 from selftrain.generator.rounds import best_simulated
 from selftrain.tables.view import Run
 
@@ -42,10 +42,8 @@ class Pair(NamedTuple):
 def _partner(run: Run, runs: Group) -> Run | None:
     def is_paired(other: Run) -> bool:
         ours, theirs = run.trials.risk, other.trials.risk
-        same_shape = other.config.T == run.config.T and len(ours) == len(theirs)
-        return (
-            other.config.leverage != run.config.leverage and same_shape and np.allclose(ours, theirs, SAME, 0)
-        )
+        alike = terms(other.config) == terms(run.config) and len(ours) == len(theirs)
+        return alike and other.config.leverage != run.config.leverage and np.allclose(ours, theirs, SAME, 0)
 
     return next(filter(is_paired, runs), None)
 
