@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 from cases import spiked
+from scipy import stats
 from scripted import RISING, U, cells, changed, chosen, found, scripted, with_rule, with_theory, with_trials
 from test_claims import FAILS, NAN, SIX_SE, THEIR_SIX, UNSURE, igcv, judged, note, off, power, spike, three
 from test_findings import TEN, contest, curve, filtered
 from test_stopping_findings import scored
 
-from selftrain.experiments import other_runs
+from selftrain.experiments import finite_size, other_runs
 from selftrain.experiments.kit import judging
 from selftrain.experiments.kit.group import Group, Lacking
 from selftrain.experiments.kit.scoring import relative_regret
@@ -195,3 +196,13 @@ def test_a_u_at_round_1_is_judged_and_a_run_that_ends_at_the_published_round_is_
         != "not tested"
     )
     assert judged("At s = 25 and ρ = 1.5, 2, 2.5 the best", [spike(T=2)]).verdict == "not tested"
+
+
+def test_a_poor_fit_gives_the_rate_the_error_of_ordinary_least_squares():
+    sizes, gaps = [10, 100, 1000, 10_000], [0.1, 0.05, 0.001, 0.0005]
+    limits = [scripted(n=n, T=0).curve.closed_form_R for n in sizes]
+    runs = [
+        scripted(n=n, T=0, risk=r + gap, se=gap / 100) for n, r, gap in zip(sizes, limits, gaps, strict=True)
+    ]
+    line, rate = stats.linregress(np.log(sizes), np.log(gaps)), finite_size.slope(Group(runs))
+    assert (rate.value, rate.half) == pytest.approx((line.slope, 1.96 * line.stderr), rel=1e-4)
