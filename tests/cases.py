@@ -41,10 +41,14 @@ def config(**fields):
     return parse_config(raw(**fields))
 
 
-def affordable(run, seconds, least=2):
-    """The same run with only as many trials as take about that long, but no fewer than `least`."""
+def with_trials(run, trials):
+    return parse_config(run.model_dump() | {"trials": trials})
+
+
+def affordable(run, seconds):
+    """The same run with only as many trials as take about that long, and at least two."""
     trials = int(seconds / (cost(run).seconds * (run.T + 1)))
-    return parse_config(run.model_dump() | {"trials": min(run.trials, max(trials, least))})
+    return with_trials(run, min(run.trials, max(trials, 2)))
 
 
 def catalogue(seconds):
@@ -52,12 +56,15 @@ def catalogue(seconds):
 
     def is_kept(run):
         in_an_atlas = run.experiment in ("atlas", "igcv_atlas")
+        if run.experiment == "leverage":
+            return run.n == 50
         return not in_an_atlas or (run.spikes[0] in (1, 25, 1000) and run.rho in (2, 3) and run.sigma != 0.3)
 
     runs = read_runs(project.CONFIGS)
-    scored = ("stopping_spike", "igcv_joint_ridge0", "igcv_alpha0.5")  # their findings need 30 trials
+    # The findings on these need 30 trials.
+    scored = ("stopping_spike_rho", "igcv_joint_ridge0.3", "igcv_alpha0.5", "filter", "leverage_spike")
     return {
-        run_id: affordable(run, seconds, 30 if run_id in scored or run.experiment == "filtering" else 2)
+        run_id: with_trials(run, 30) if run_id.startswith(scored) else affordable(run, seconds)
         for run_id, run in runs.items()
         if is_kept(run)
     }

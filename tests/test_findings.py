@@ -443,7 +443,10 @@ def test_the_controls_together():
     )
     finding = found("controls", student, curve(U, rho=1.5), curve(U, n_fresh=5), *undecided, *lost)
     assert "can vanish" in finding.conclusion
-    assert "Of 8 controls outside it, 1 clearly fall and then rise, and 4 clearly" in finding.evidence
+    assert (
+        "Of 8 controls outside it, the risk clearly falls and then rises in 1, and clearly does not in 4"
+        in finding.evidence
+    )
     assert "is 3e−15 on the student's rows, and their mean squared gap 0.70 ± 0.04" in cells(finding, 3)[2]
     assert column(finding, "control").count("More rows than features") == 1
     assert "No control" in found("controls", student, *undecided).conclusion

@@ -89,8 +89,8 @@ def finding(runs: Group) -> Finding:
         else "No control outside the paper's setting clearly loses the U"
     )
     evidence = (
-        f"Of {count(len(outside), 'control')} outside it, {len(turning)} clearly fall and then rise, and "
-        f"{len(flat)} clearly do not."
+        f"Of {count(len(outside), 'control')} outside it, the risk clearly falls and then rises in "
+        f"{len(turning)}, and clearly does not in {len(flat)}."
     )
     table = [
         {"control": control.title, "setting": Group([run]).setting(), "what happens": control.outcome(run)}

@@ -30,17 +30,17 @@ def _parts(run: Run, t: int) -> tuple[Estimate, Estimate]:
 def finding(runs: Group) -> Finding:
     run = _middle(runs)
     chosen, setting = run.selection, Group([run]).setting()
+    stopping = "Stopping at the best round"
     if shape := judging.is_u_shaped(run):
         conclusion = "Self-training first helps, then hurts"
     elif shape is None:
         conclusion = "These trials do not show whether the risk falls and then rises"
+        stopping = "In this sample, the best round"
+    elif chosen.at_horizon:
+        conclusion = "Self-training helps in every round simulated"
     else:
-        conclusion = (
-            "Self-training helps in every round simulated"
-            if chosen.at_horizon
-            else "Self-training only hurts"
-        )
-    evidence = f"Stopping at the best round removes {percent(chosen.gain)} of round 0's risk ({setting})."
+        conclusion = "Self-training only hurts"
+    evidence = f"{stopping} removes {percent(chosen.gain)} of round 0's risk ({setting})."
     t = max(chosen.t_star_true, 1)
     (noise, bias), (later_noise, later_bias) = _parts(run, 0), _parts(run, t)
     notes = (

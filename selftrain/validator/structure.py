@@ -29,10 +29,9 @@ class Dataset(NamedTuple):
 @check("schema", "Every table has the documented columns and types, in order.")
 def schema(dataset: Dataset) -> Outcomes:
     for name, table in dataset.tables.items():
-        wanted = [f"{field.name}: {field.type}" for field in LAYOUTS[name].schema]
-        found = [f"{field.name}: {field.type}" for field in table.schema]
-        for place, (expected, observed) in enumerate(zip_longest(wanted, found)):
-            if expected != observed:
+        for place, fields in enumerate(zip_longest(LAYOUTS[name].schema, table.schema)):
+            if fields[0] != fields[1]:
+                expected, observed = (field and f"{field.name}: {field.type}" for field in fields)
                 yield Outcome(
                     FAILED, detail=f"column {place} of {name}", expected=expected, observed=observed
                 )
