@@ -71,7 +71,8 @@ def test_the_pages_show_every_figure_and_column(reduced):
     card, report = ((reduced / name).read_text("utf-8") for name in ("README.md", "REPORT.md"))
     figures = {path.name for path in (reduced / "plots").iterdir()}
     assert set(re.findall(r"\]\(plots/(.*)\)", report)) == figures
-    assert figures == {path.name for path in (project.ROOT / "plots").iterdir()}
+    # With so few trials, some runs feed no finding.
+    assert figures - {"other_runs.png"} == {path.name for path in (project.ROOT / "plots").iterdir()}
     assert all(f"| `{column.name}` |" in card for layout in LAYOUTS.values() for column in layout.columns)
     assert "](REPORT.md)" in card
     assert not re.search(r"\b(nan|None|inf)\b", card + report)
