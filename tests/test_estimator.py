@@ -12,13 +12,14 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot
 from refits import left_out, path
-from sklearn.linear_model import Ridge, RidgeCV
+from sklearn.linear_model import LinearRegression, Ridge, RidgeCV
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from selftrain import InputError, SelfTrainingRegressor, project
+from selftrain.generator.pooled import Pool, Prior
 from selftrain.own_data.search import later_rounds
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -71,6 +72,36 @@ def test_it_beats_tuned_ridge_on_a_strong_spike():
         test, _, clean = spiked(seed=seed + 100)
         gains.append(np.subtract(*(np.mean((model.predict(test) - clean) ** 2) for model in models)))
     assert np.mean(gains) > 2 * np.std(gains) / 40**0.5
+
+
+@pytest.mark.parametrize("scales", [[100] + [1] * 9, np.geomspace(1e3, 1, 12), np.geomspace(1e5, 1, 20)])
+def test_columns_of_unequal_scales_do_not_pass_for_noise(scales):
+    """With few columns and little noise, least squares is about the best that can be done."""
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        rows = rng.standard_normal((600, len(scales)))
+        X, y = rows * scales, rows.sum(axis=1) + 0.3 * rng.standard_normal(600)
+        ours = SelfTrainingRegressor().fit(X[:300], np.where(np.arange(300) < 40, y[:300], np.nan))
+        errors = [
+            np.mean((m.predict(X[300:]) - y[300:]) ** 2)
+            for m in (ours, LinearRegression().fit(X[:40], y[:40]))
+        ]
+        assert errors[0] < 1.5 * errors[1]
+
+
+def test_the_pilot_finds_the_higher_of_two_peaks():
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        rows = rng.standard_normal((40, 12))
+        X = rows * np.geomspace(1e3, 1, 12)
+        pilot = Prior(X, Pool(X)).pilot(rows.sum(axis=1) + 0.3 * rng.standard_normal(40))
+        assert np.mean(pilot.errors**2) < 0.3  # the noise's variance is 0.09, and each column's share is 1
+
+
+def test_scoring_rows_with_no_label_names_the_mend():
+    X, y, _ = spiked()
+    with pytest.raises(InputError, match="shuffle the folds"):
+        SelfTrainingRegressor().fit(X, y).score(X[30:], y[30:])
 
 
 def test_it_works_in_a_pipeline_on_data_frames():

@@ -14,9 +14,10 @@ DEGREE = 2  # of the prior's covariance, as a polynomial in S
 # The likelihood's fixed-point iteration is stable for step lengths below 2. More steps gain no accuracy.
 STEPS, STEP_LENGTH = 20, 1.5
 LEAST_NOISE = 1e-11  # as a share of the prior's total variance, so that Cholesky always succeeds
-LEAST_DOUBT = (
-    1 / 3
-)  # a pilot that explains most of the labels can still miss all the signal in weak directions
+# A pilot that explains most of the labels can still miss all the signal in weak directions.
+LEAST_DOUBT = 1 / 3
+# The climb starts again with a₀ this many times larger, until it would suit the design's weakest direction.
+RESTART_FACTOR, WEAKEST = 100, 1e-12  # an eigenvalue below this share of the mean is rounding error
 
 
 class Pool:
@@ -89,14 +90,33 @@ def _unit(matrix: Array) -> Array:
 def _likeliest(kernels: Array, y: Array, outside: float, count: int) -> Array:
     """The weights a under which y ~ N(0, C = Σ aₖKₖ) is likeliest. The last kernel is the noise's.
 
-    At the maximum, yᵀC⁻¹KₖC⁻¹y = tr(C⁻¹Kₖ), so each step multiplies aₖ by a power of their ratio.
     Of the `count` labels, those not in y are noise alone, with the sum of squares `outside`.
+    If the columns' scales differ, the likelihood has a peak for each: at one, all but the largest columns
+    pass for noise. So a₀ starts from each scale in turn, with ever less noise.
     """
+    traces = np.trace(kernels, axis1=1, axis2=2)
+    live, start = traces > 0, np.zeros(len(kernels))
+    start[live] = (y @ y + outside) / traces[live] / live.sum()
+    values = np.linalg.eigvalsh(kernels[0])
+    spread = values.mean() / values[values > WEAKEST * values.mean()].min(initial=np.inf)
+    peaks = [_climb(kernels, start.copy(), y, outside, count)]
+    while spread > RESTART_FACTOR ** len(peaks):
+        start[0] *= RESTART_FACTOR
+        start[-1] = max(start[-1] / RESTART_FACTOR, LEAST_NOISE * start @ traces)
+        peaks.append(_climb(kernels, start.copy(), y, outside, count))
+
+    def deviance(weights: Array) -> float:
+        root, noise = _inverse_root(kernels, weights), weights[-1]
+        inside = np.square(y @ root).sum() - 2 * np.log(root.diagonal()).sum()
+        return float(inside + outside / noise + (count - len(y)) * np.log(noise))
+
+    return min(peaks, key=deviance)
+
+
+def _climb(kernels: Array, weights: Array, y: Array, outside: float, count: int) -> Array:
+    """At a peak, yᵀC⁻¹KₖC⁻¹y = tr(C⁻¹Kₖ), so each step multiplies aₖ by a power of their ratio."""
     flat, traces = kernels.reshape(len(kernels), -1), np.trace(kernels, axis1=1, axis2=2)
     spare, total = count - len(y), y @ y + outside
-    weights = np.zeros(len(kernels))
-    live = traces > 0
-    weights[live] = total / traces[live] / live.sum()
     for _ in range(STEPS):
         root = _inverse_root(kernels, weights)
         inverse = root @ root.T

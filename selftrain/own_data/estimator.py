@@ -118,7 +118,8 @@ class SelfTrainingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  #
         """R² on the labelled rows, so that cross-validation can be given the unlabelled ones too."""
         labels, predicted = check_array(arrays.unmasked(y), input_name="y", **LABELS), self.predict(X)
         check_consistent_length(labels, predicted, sample_weight)
-        known = _labelled(labels)
+        if not (known := _labelled(labels)).any():
+            raise InputError("y has no label to score; shuffle the folds, or stratify them on np.isnan(y)")
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
         return float(r2_score(labels[known], predicted[known], sample_weight=weights))
 

@@ -21,6 +21,8 @@ from selftrain.own_data.validity import TWINS, Audit
 # Of the columns' rank. For the same noise removed, larger batches forget less signal but need more rounds.
 BATCH_SHARE = 0.75
 RIDGES, MARGIN = 30, 100  # the default grid's size, and how far it reaches past the Gram matrix's eigenvalues
+# A pilot whose left-out error is this many times a candidate's is no guide, so leave-one-out decides alone.
+REFUTED = 2
 
 
 class Search(NamedTuple):
@@ -108,7 +110,7 @@ def search(
     if intercept:
         centres = np.column_stack([centres, Y.mean(axis=1) - centres @ X.mean(axis=0)])
     design = with_constant(X) if intercept else X
-    criteria, loo, leaders = [], [], []
+    criteria, loo, leaders, loo_leaders = [], [], [], []
 
     def score() -> None:
         models, errors, totals = path.models(), path.errors(), np.zeros(len(ridges))
@@ -120,10 +122,13 @@ def search(
         criteria.append(totals / len(Y))
         loo.append(np.square(errors).mean(axis=(0, 2)))
         leaders.append(models[:, best_round(criteria[-1])].copy())
+        loo_leaders.append(models[:, best_round(loo[-1])].copy())
 
     score()
     for fit in later:
         path.advance(fit)
         score()
+    if np.mean([pilot.errors**2 for pilot in pilots]) > REFUTED * np.min(loo):
+        criteria, leaders = loo, loo_leaders
     t = int(best_round(np.min(criteria, axis=1)))
     return Search(ridges, np.array(criteria), np.array(loo), (t, int(best_round(criteria[t]))), leaders[t])
