@@ -62,7 +62,11 @@ def main():
         time_and_memory(f"theory, p = {p:,}, T = {T}", selftrain.predict_risk, **POWER, n=p // 2, T=T)
     for n in (100, 500, 2000):
         trial = selftrain.draw_trial(BASE | POWER | {"n": n, "T": 4, "igcv": True}, 0)
-        (time,) = seconds(partial(selftrain.self_train, trial.X, trial.y, list(trial.unlabeled)), repeats=2)
+        (time,) = seconds(
+            partial(selftrain.self_train, trial.X, trial.y, list(trial.unlabeled)),
+            repeats=2,
+            clock=perf_counter,
+        )
         print(f"| `self_train`, n = {n:,}, ρ = 2, 5 rounds | {shown(time)} |", flush=True)
     two_workers("300 runs", [SPIKE | {"trials": 40_000, "seed": seed} for seed in range(300)])
     two_workers("one long run", [POWER | {"trials": 2000}])

@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from selftrain.configs import Config, parse_config
-from selftrain.configs.engines import ENGINES
+from selftrain.configs.engines import ENGINES, matrix_engine
 from selftrain.errors import InputError
 from selftrain.generator import theory
 from selftrain.generator.trial import Trial
@@ -97,14 +97,10 @@ class Result:
 def predict_risk(config: ConfigLike) -> Result:
     """The theory for one run, with no simulation.
 
-    Parameters
-    ----------
-    config : dict or Config
-        The run's fields; see `help(selftrain.Config)`. `trials` and `seed` may be left out.
+    Args:
+        config: The run's fields; see `help(selftrain.Config)`. `trials` and `seed` may be left out.
 
-    Returns
-    -------
-    Result
+    Returns:
         `theory_R` is the exact mean risk by round where that is known, and else the deterministic equivalent.
         `closed_form_R` is the paper's limit as n → ∞. `selection` has their best rounds, and the tuned ridge.
     """
@@ -120,12 +116,9 @@ def predict_risk(config: ConfigLike) -> Result:
 def simulate(config: ConfigLike, jobs: int | None = None) -> Result:
     """The numbers that a run has in a build. It neither reads the cache nor runs the checks.
 
-    Parameters
-    ----------
-    config : dict or Config
-        The run's fields; see `help(selftrain.Config)`.
-    jobs : int, optional
-        How many cores a long run may use; by default, all. The numbers do not depend on it.
+    Args:
+        config: The run's fields; see `help(selftrain.Config)`.
+        jobs: How many cores a long run may use; by default, all. The numbers do not depend on it.
     """
     if jobs is not None and not (isinstance(jobs, Integral) and jobs >= 1):
         raise InputError(f"jobs is {jobs!r}; make it a whole number above 0, or None for all cores")
@@ -136,17 +129,14 @@ def simulate(config: ConfigLike, jobs: int | None = None) -> Result:
 def draw_trial(config: ConfigLike, i: int) -> Trial:
     """The very arrays of one trial of a run.
 
-    Parameters
-    ----------
-    config : dict or Config
-        A run whose engine forms matrices, as `dense` does.
-    i : int
-        The trial, from 0 to `trials` − 1.
+    Args:
+        config: A run whose engine forms matrices, as `dense` does.
+        i: The trial, from 0 to `trials` − 1.
     """
     run = parse_config(config)
     if not ENGINES[run.engine].forms_matrices:
-        able = next(name for name, engine in ENGINES.items() if engine.forms_matrices)
-        raise InputError(f'the {run.engine} engine forms no matrices; set "engine": "{able}" to draw trials')
+        mend = f'set "engine": "{matrix_engine()}" to draw trials'
+        raise InputError(f"the {run.engine} engine forms no matrices; {mend}")
     if not isinstance(i, Integral) or not 0 <= i < run.trials:
         raise InputError(f"this run has no trial {i!r}; its trials are 0 to {run.trials - 1}")
     return Trial(run, int(i))

@@ -138,7 +138,11 @@ CASES = {
         (UNSURE, lambda: [spike(T=2)]),
         (MOOT, lambda: [spike(1), spike(0.5), spike(n=30)]),
     ],
-    "V decays": [(HOLDS, lambda: [spike()]), (FAILS, lambda: [spike(sigma=0)]), (MOOT, lambda: [spike(1)])],
+    "Variance decays": [
+        (HOLDS, lambda: [spike()]),
+        (FAILS, lambda: [spike(sigma=0)]),
+        (MOOT, lambda: [spike(1)]),
+    ],
     "Self-training beats tuned ridge": [
         (HOLDS, lambda: contest(10_000, 9.4)),
         (FAILS, lambda: contest(25, 0.99)),
@@ -309,7 +313,7 @@ def test_the_catalogue_judges_just_these_claims_and_runs_these_checks(reduced):
             "At s = 25, n = 500, ρ = 2, σ = 0.1, the first round takes the risk from 0.0847 to 0.202",
         ),
         (
-            "V decays",
+            "Variance decays",
             lambda: [spike(), spike(5), spike(sigma=0)],
             "V rises in some round of 1 of 3 runs, and by Theorem 3.2 in 1",
         ),

@@ -311,12 +311,10 @@ def test_filtering():
     ]
     off = [filtered(2, 2, [0, 1]), filtered(3, 2, [0, 1], keep_share=0.5)]
     finding = found("filtering", *runs, *off)
-    assert finding.conclusion.endswith(
-        "slows the forgetting if it may draw more rows; from the same rows, it speeds the forgetting"
-    )
+    assert finding.conclusion.endswith("slows the forgetting")
     assert (
-        "the 100 largest predictions of 160 cuts the least risk by 75% against 100" in finding.evidence,
-        finding.evidence.endswith("filtering raises the least risk."),
+        "62% with the largest predictions cuts the least risk by 75%" in finding.evidence,
+        finding.evidence.endswith("With no extra rows, filtering speeds the forgetting."),
     ) == (True, True)
     assert "rows fitted, filtering slows the forgetting and lowers the least risk" in finding.notes
     assert (
@@ -325,8 +323,8 @@ def test_filtering():
     )
     assert cells(finding, 1) == ["usual β", "160", "100", "9.00 ± 0.10", "1", "1.00 ± 0.10", "2.00"]
     assert (
-        "not on the spike"
-        not in found("filtering", *runs, filtered(2, 2, [2]), filtered(3, 2, [2], keep_share=0.5)).evidence
+        "direction 2, for as many rows fitted, filtering does not clearly change the forgetting and raises"
+        in finding.notes
     )
     worse = found("filtering", filtered(4, 4), filtered(5, 2, keep_share=0.5))
     assert (

@@ -106,6 +106,7 @@ def test_an_estimated_spectrums_rounding_errors_are_zeros():
         ({"covariance_fresh": spiked(*[2] * 201)}, "covariance_fresh: 201 spikes"),
         ({"keep_share": 0}, "keep_share: is 0"),
         ({"keep_share": 0.5, "engine": "spiked"}, "does not support keep_share"),
+        ({"leverage": "expected", "igcv": True, "design": "reused"}, "drop one of the fields"),
         ({"leverage": "expected"}, 'add "igcv": true'),
         ({"rules": ["loo"]}, 'add "igcv": true'),
         ({"rules": ["best"], "igcv": True}, r"rules[0]: is 'best'"),

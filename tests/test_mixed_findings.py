@@ -56,16 +56,11 @@ def test_filtering():
         ).conclusion
     )
     best_last = found("filtering", plain, filtered(3, 1, keep_share=0.5), filtered(1, 1, keep_share=0.2))
-    assert "of 500 cuts the least risk by 75%" in best_last.evidence
+    assert "20% with the largest predictions cuts the least risk by 75%" in best_last.evidence
     longer = changed(
         scripted(risk=[9, 1, 9, 9], se=0.05, keep_share=0.5), curve={"sim_B": np.array([0, 0, 1, 9.0])}
     )
     assert "slows" in found("filtering", plain, longer).conclusion
-    partly_on = [filtered(2, 2, [0, 1], covariance=spiked(9, 3), keep_share=share) for share in (1, 0.5)]
-    assert (
-        "not on the spike"
-        not in found("filtering", plain, filtered(3, 1, keep_share=0.5), *partly_on).evidence
-    )
     unsure = scripted(risk=[9, 1, 9], se=np.array([0.1, 0.1, NAN]), T=2, keep_share=0.5)
     with pytest.raises(Lacking):
         chosen("filtering", plain, unsure)

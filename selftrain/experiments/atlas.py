@@ -36,14 +36,14 @@ def finding(runs: Group) -> Finding:
     )
     notes = (
         f"The grid has {count(len(spiked), 'run')} with s > 1, at {runs.setting()}. Best rounds come from "
-        f"the theory at that n, so no cell is Monte Carlo noise; {len(spiked.where(_is_cut_off)):,} still "
-        "fall at their last round."
+        f"the theory at that n, so no cell is Monte Carlo noise; {len(spiked.where(_is_cut_off)) or 'none'} "
+        "still fall at their last round."
     )
     if flat := runs.where(lambda run: spike(run) <= 1):
         turning = flat.where(lambda run: not np.isclose(run.curve.theory_R[-1], theory_least(run), atol=0))
         notes += (
             f" Of the {len(flat):,} more with s ≤ 1, which the figure omits, "
-            f"{len(turning.where(theory_round)):,} fall and then rise."
+            f"{len(turning.where(theory_round)) or 'none'} fall and then rise."
         )
     table = []
     for noise, cells in spiked.by(sigma).items():
@@ -110,7 +110,7 @@ EXPERIMENT = Experiment(
     figure=figure,
     headline=True,
     claims=[
-        Claim("Any s > 1 gives a U", EARLIER_CARD, _with_spike, always_a_u),
-        Claim("V decays with every round", EARLIER_CARD, _with_spike, variance_decays),
+        Claim("Any s > 1 gives a U-shaped risk", EARLIER_CARD, _with_spike, always_a_u),
+        Claim("Variance decays with every round", EARLIER_CARD, _with_spike, variance_decays),
     ],
 )

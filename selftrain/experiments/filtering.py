@@ -10,7 +10,6 @@ from selftrain.experiments.kit.estimates import Estimate, best, least_risk, risk
 from selftrain.experiments.kit.group import Group, Lacking
 from selftrain.experiments.kit.parts import Experiment, Finding
 from selftrain.experiments.kit.words import percent, rounded, shown
-from selftrain.generator.spectrum import signal_of
 from selftrain.tables.view import Run
 
 FAMILIES = 2
@@ -76,29 +75,21 @@ def on_risk(contests: list[tuple[Run, Run]]) -> str:
     )
 
 
-def _is_off_the_spike(run: Run) -> bool:
-    spikes = len(run.config.spikes or ())
-    return bool(spikes and run.facts.null_risk and not signal_of(run.config)[:spikes].any())
-
-
 def finding(runs: Group) -> Finding:
     families = runs.families(*FREE)
     names = Group(family[0] for family in families).names(*FREE)
     contests = _contests(families[0], fitted)
     filtered, plain = min(contests, key=lambda both: both[0].selection.best_risk)
-    conclusion = f"Filtering by confidence {on_forgetting(contests)}"
-    same_rows = _contests(families[0], drawn)
-    if same_rows and on_forgetting(same_rows) != on_forgetting(contests):
-        conclusion += f" if it may draw more rows; from the same rows, it {on_forgetting(same_rows)}"
+    conclusion = f"Fitting only the most confident of more rows {on_forgetting(contests)}"
     cut = 1 - filtered.selection.best_risk / plain.selection.best_risk
     evidence = (
-        f"Fitting the {fitted(filtered):,} largest predictions of {drawn(filtered):,} "
-        f"{'cuts' if cut > 0 else 'raises'} the least risk by {percent(abs(cut))} against {fitted(plain):,} "
-        f"unfiltered rows ({families[0].setting(*FREE)})."
+        f"Keeping the {percent(filtered.config.keep_share)} with the largest predictions "
+        f"{'cuts' if cut > 0 else 'raises'} the least risk by {percent(abs(cut))} "
+        f"({families[0].setting(*FREE)})."
     )
-    for family in families[1:]:
-        if _is_off_the_spike(family[0]) and (off := _contests(family, fitted)):
-            evidence += f" If the signal is not on the spike, filtering {on_risk(off)}."
+    same_rows = _contests(families[0], drawn)
+    if same_rows and on_forgetting(same_rows) != on_forgetting(contests):
+        evidence += f" With no extra rows, filtering {on_forgetting(same_rows)}."
     notes = " ".join(
         f"With {name}, for as many rows {word}, filtering {on_forgetting(found)} and {on_risk(found)}."
         for name, family in zip(names, families, strict=True)

@@ -23,7 +23,7 @@ def finding(runs: Group) -> Finding:
         conclusion = "Using the unlabelled rows directly is not clearly better"
     evidence = (
         "One fit that takes its prior from their covariance clearly beats self-training's best round in "
-        f"{len(wins)} of {count(len(runs), 'setting')} tried."
+        f"{len(wins)} of {count(len(runs), 'setting')}."
     )
     over_ridge = runs.where(lambda run: _pilot(run).surely_below(Estimate(run.selection.tuned_ridge_risk, 0)))
     notes = (

@@ -5,6 +5,7 @@ from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
+from selftrain.configs.engines import matrix_engine
 from selftrain.errors import CheckError
 from selftrain.generator.basis import Indices, Mask
 from selftrain.generator.spectrum import Array
@@ -92,7 +93,7 @@ def gmres(operator: Operator, scales: Array, source: Array) -> Array:
     residual = np.linalg.norm(right_side - system @ x)
     if not residual <= TOLERANCE:
         raise CheckError(
-            f'a solve stopped at a residual of {residual:.1e}; set "engine": "dense" for this run'
+            f'a solve stopped at a residual of {residual:.1e}; set "engine": "{matrix_engine()}" for this run'
         )
     return np.asarray(size * x[None], dtype=float)
 

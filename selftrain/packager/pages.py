@@ -54,7 +54,7 @@ def render(tables: Tables, found: Survey, repo_id: str | None, release: str) -> 
         "found": found,
         "headlines": headlines or found.sections[:MOST_HEADLINES],
         "claims": {verdict: claims[verdict] for verdict in VERDICTS if verdict in claims},
-        "against": Counter(row["source"].split(",")[0] for row in contradicted),
+        "against": _grouped(sorted(contradicted, key=lambda row: parts.PAPER not in row["source"]), "source"),
         "grid": list(_grid(runs)),
         "tables": {name: (LAYOUTS[name], len(table)) for name, table in tables.items()},
         "splits": [name for name in SPLITS if name in tables],

@@ -29,9 +29,9 @@ class Dataset(NamedTuple):
 @check("schema", "Every table has the documented columns and types, in order.")
 def schema(dataset: Dataset) -> Outcomes:
     for name, table in dataset.tables.items():
-        for place, fields in enumerate(zip_longest(LAYOUTS[name].schema, table.schema)):
-            if fields[0] != fields[1]:
-                expected, observed = (field and f"{field.name}: {field.type}" for field in fields)
+        wanted, found = ([(f.name, f.type) for f in each] for each in (LAYOUTS[name].schema, table.schema))
+        for place, (expected, observed) in enumerate(zip_longest(wanted, found)):
+            if expected != observed:
                 yield Outcome(
                     FAILED, detail=f"column {place} of {name}", expected=expected, observed=observed
                 )

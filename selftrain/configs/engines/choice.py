@@ -16,6 +16,11 @@ BYTES_PER_VALUE = 64  # a float, and the copies that are made of it on its way
 DAY = 86_400
 
 
+def matrix_engine() -> str:
+    """The name of an engine that forms the matrices, for a message to suggest."""
+    return next(name for name, engine in ENGINES.items() if engine.forms_matrices)
+
+
 def cost(config: "Config") -> Cost:
     """The cost of a validated config on its own engine."""
     return _cost(config, ENGINES[config.engine])
@@ -46,7 +51,9 @@ def resolve(config: "Config", engine: str) -> str:
         return engine
     if not able:
         reasons = "; ".join(f"{name}: {reason}" for name, reason in verdicts.items())
-        raise ValueError(f"no engine can sample this run ({reasons}); lower n, p, T or trials")
+        too_large = any(declared.support.refusal(config) is None for declared in ENGINES.values())
+        mend = "lower n, p, T or trials" if too_large else "drop one of the fields that they name"
+        raise ValueError(f"no engine can sample this run ({reasons}); {mend}")
     fastest = min(able, key=able.__getitem__)
     if engine != "auto":
         raise ValueError(f'{engine} cannot sample this run: {verdicts[engine]}; use "auto" or "{fastest}"')

@@ -73,6 +73,10 @@ def draw_by_setting(figure: Figure, runs: Group, series: dict[str, list[Estimate
         means, halves = [each.value for each in values], [each.half for each in values]
         ax.errorbar(means, places, xerr=halves, label=title, **drawing.point_style(i))
     ax.set(xlabel=label, xlim=(0, None))
-    ax.set_yticks(range(len(runs)), [textwrap.fill(name, LABEL_WIDTH) for name in runs.names()], fontsize=8)
+    ax.set_yticks(
+        range(len(runs)),
+        [textwrap.fill(name.replace(" = ", "\N{NBSP}=\N{NBSP}"), LABEL_WIDTH) for name in runs.names()],
+        fontsize=8,
+    )
     ax.invert_yaxis()
     drawing.legend_beside(ax)
