@@ -10,7 +10,6 @@ from cases import ISOTROPIC, power_law, raw, spiked
 from selftrain.configs import parse_config
 from selftrain.generator.spectrum import Eigenspaces, leading_eigenvalues, leading_signal
 from selftrain.generator.theory import (
-    best_theory,
     closed_form,
     deterministic_equivalent,
     exact_mean,
@@ -18,6 +17,7 @@ from selftrain.generator.theory import (
     why_no_theory,
 )
 from selftrain.generator.theory.projector import spike_entry
+from selftrain.tables.predicted import predict
 
 
 def config(**fields):
@@ -396,13 +396,14 @@ def test_each_theory_declines_what_it_does_not_cover(fields, expected):
         "equivalent": equivalent and equivalent.curves,
     }
     assert [name for name, curves in found.items() if curves] == expected.split()
+    published = predict(run).by_round
     if expected:
-        source, curves = best_theory(run)
+        source, curves = published.theory_source, (published.theory_B, published.theory_V)
         assert source == ("exact" if "exact" in expected else "equivalent")
         assert np.array_equal(curves, found[source])
         assert np.shape(curves) == (2, run.T + 1)
     else:
-        assert best_theory(run) is None
+        assert published.theory_source is None
 
 
 def test_the_reasons_for_no_theory():

@@ -5,6 +5,10 @@ import numpy as np
 from selftrain.generator.ridge import Ridge
 from selftrain.generator.spectrum import Array
 
+RESCALED_BELOW = 1e-3  # the carried product decays, and would leave float32's range
+# Smaller changes in the residuals (over the largest label) and in the leverage are rounding errors.
+STILL_RESIDUALS, STILL_LEVERAGE = 1e-10, 1e-5
+
 
 class IteratedGCV:
     """Estimates each round's risk + σ² as mean((y − X₀β̂_t + h_t g)²).
@@ -31,12 +35,12 @@ class IteratedGCV:
         root = fit.root().astype(np.float32, copy=False)
         inner = self._carried @ root.T
         size = float(np.linalg.norm(inner))
-        if 0 < size < 1e-3:  # J_t decays, and would leave float32's range
+        if 0 < size < RESCALED_BELOW:
             inner /= size
             self._scale *= size
         self._carried = inner @ root
         residuals, leverage = self._y - self._X @ coef, self._trace()
-        moved = np.abs(residuals - self._residuals).max() > 1e-10 * np.abs(self._y).max()
-        if moved or abs(leverage - self._leverage) > 1e-5:  # else rounding would choose among equal rounds
+        moved = np.abs(residuals - self._residuals).max() > STILL_RESIDUALS * np.abs(self._y).max()
+        if moved or abs(leverage - self._leverage) > STILL_LEVERAGE:  # or rounding would break ties
             self.estimate = float(np.mean((residuals + leverage * self._g) ** 2))
         self._residuals, self._leverage = residuals, leverage

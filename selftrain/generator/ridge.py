@@ -19,6 +19,12 @@ from selftrain.generator.spectrum import Array
 Floats = NDArray[np.floating[Any]]
 
 LEAST_RCOND = 1e-10  # of a Gram matrix that Cholesky in float64 is trusted with
+# Float32 is trusted from this rcond times the rank, but never below the second value.
+SINGLE_RCOND_BY_RANK, LEAST_SINGLE_RCOND = 0.05, 2e-5
+LEAST_SINGLE_ROWS = 200  # with fewer, refining a float32 solve costs more than it saves
+SINGLE_RANGE = 1e15  # a Gram matrix's norm must be within this factor of 1, or its square leaves float32
+SINGLE_ERROR, DOUBLE_ERROR = 1e-8, 2e-17  # a solve's relative error, times rcond
+DIGITS = 11  # to which a fit is refined
 ROUTINES: dict[type, Any] = {
     np.float32: (blas.ssyrk, lapack.spotrf, lapack.spocon, lapack.spotrs, blas.strsm),
     np.float64: (blas.dsyrk, lapack.dpotrf, lapack.dpocon, lapack.dpotrs, blas.dtrsm),
@@ -54,7 +60,7 @@ class Ridge(Fitter):
     @property
     def benign(self) -> bool:
         """Whether a float32 Gram matrix keeps iGCV within 1e-6. Its trace averages errors over the rows."""
-        return self.rcond >= max(0.05 / max(self.rank, 1), 2e-5)
+        return self.rcond >= max(SINGLE_RCOND_BY_RANK / max(self.rank, 1), LEAST_SINGLE_RCOND)
 
     @abstractmethod
     def root(self) -> Floats:
@@ -80,7 +86,9 @@ class Cholesky(Ridge):
             entries[:: self.rank + 1] += self.penalty
             norm = math.sqrt(entries.dot(entries))
         self._lower, failed = potrf(gram, lower=True, overwrite_a=True, clean=False)
-        in_range = not failed and (1e-15 < norm < 1e15 if self.single else 0 < norm < math.inf)
+        in_range = not failed and (
+            1 / SINGLE_RANGE < norm < SINGLE_RANGE if self.single else 0 < norm < math.inf
+        )
         self.rcond = pocon(self._lower, norm, uplo="L")[0] if in_range else 0.0
 
     def _solve(self, b: Array) -> Array:
@@ -91,9 +99,9 @@ class Cholesky(Ridge):
 
     def fit(self, y: Array) -> Array:
         """Each pass solves for the last one's float64 residual, and shrinks the error by about eps/rcond."""
-        X, shrink = self.X, (1e-8 if self.single else 2e-17) / self.rcond
+        X, shrink = self.X, (SINGLE_ERROR if self.single else DOUBLE_ERROR) / self.rcond
         coef, dual = np.zeros(X.shape[1]), np.zeros(len(X))
-        for again in range(math.ceil(-11 / math.log10(shrink))):
+        for again in range(math.ceil(-DIGITS / math.log10(shrink))):
             residual = y - X @ coef if again else y
             if self.wide:
                 step = self._solve(residual - self.penalty * dual)
@@ -180,7 +188,11 @@ class Singular(Ridge):
 
 
 def factor(X: Array, ridge: float, try_single: bool = False) -> Ridge:
-    if try_single and 200 <= X.shape[0] <= X.shape[1] and (fit := Cholesky(X, ridge, np.float32)).benign:
+    if (
+        try_single
+        and LEAST_SINGLE_ROWS <= X.shape[0] <= X.shape[1]
+        and (fit := Cholesky(X, ridge, np.float32)).benign
+    ):
         return fit
     fit = Cholesky(X, ridge, np.float64)
     return fit if fit.rcond >= LEAST_RCOND else Singular(X, ridge)
