@@ -149,3 +149,13 @@ def test_a_large_run_stays_within_its_declared_memory(fields):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < cost(run).memory < 3 * peak
+
+
+def test_a_design_with_repeated_rows_keeps_its_own_gcv_under_expected_leverage():
+    fields = {"covariance": power_law(), "n": 2, "p": 4, "T": 0, "covariates": "rademacher", "igcv": True}
+    runs = [config(leverage=leverage, **fields) for leverage in ("exact", "expected")]
+    exact, expected = (engines.load("dense")(run, range(50))["igcv"][0] for run in runs)
+    singular = [i for i in range(50) if np.linalg.matrix_rank(Trial(runs[0], i).X) < 2]
+    # The leverage is 1 where it is 1/2 in truth, so the residuals count three times, not twice.
+    assert len(singular) > 1
+    np.testing.assert_allclose(expected[singular], exact[singular] * (3 / 2) ** 2)

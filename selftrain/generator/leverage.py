@@ -57,9 +57,11 @@ class ExpectedIGCV:
             self._leverages = traces.leverages(np.square(first.root(), dtype=float).sum(axis=0))
             return
         self._leverages, coef = traces.leverages(), first.fit(y)
+        # Rademacher rows can repeat. With no ridge K then has no inverse, and the trial keeps its own g.
+        invertible = first.penalty or first.rank == len(y)
         if not traces.wide:
             self._g = traces.from_residuals(y - first.X @ coef)
-        elif y.any():  # the GCV residuals are a multiple of K⁻¹y, and X₀ᵀK⁻¹y = β̂₀ says which
+        elif invertible and y.any():  # g is a multiple of K⁻¹y, and X₀ᵀK⁻¹y = β̂₀ says which
             self._g = traces.from_dual(self._g * (np.linalg.norm(coef) / np.linalg.norm(self._g @ first.X)))
 
     def estimate(self, t: int, coef: Array) -> float:
