@@ -66,15 +66,18 @@ def interval_factor(skewness: ArrayLike, trials: int) -> Array:
     return np.where(enough, Z * (1 + (squared + 2) / max(trials, 1)), np.nan)
 
 
-@cache
-def simultaneous_factor(
-    level: float, comparisons: int, trials: int, skewness: float = USUAL_SKEWNESS
-) -> float:
+def simultaneous_factor(level: float, comparisons: int, trials: int, skewness: ArrayLike = 0.0) -> Array:
     """How many standard errors all of several means stay within, but for a chance of `level`.
 
     It is Bonferroni's two-sided Student quantile, plus the Cornish–Fisher term for a skewed mean.
+    A skewness below the usual one counts as that.
     """
+    z = _student_quantile(level / (2 * comparisons), trials - 1)
+    return np.asarray(z + np.maximum(skewness, USUAL_SKEWNESS) * (2 * z**2 + 1) / (6 * math.sqrt(trials)))
+
+
+@cache
+def _student_quantile(upper_tail: float, freedom: int) -> float:
     from scipy.special import stdtrit
 
-    z = -float(stdtrit(trials - 1, level / (2 * comparisons)))
-    return z + skewness * (2 * z**2 + 1) / (6 * math.sqrt(trials))
+    return -float(stdtrit(freedom, upper_tail))

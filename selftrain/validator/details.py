@@ -7,8 +7,8 @@ from selftrain.generator.spectrum import Array, Eigenspaces
 from selftrain.generator.theory import designs
 from selftrain.generator.theory.equivalent import Shrinkage
 from selftrain.validator import tolerances
-from selftrain.validator.outcome import Outcomes, check, left_out
-from selftrain.validator.statistics import NO_THEORY, SMALL, where_known
+from selftrain.validator.outcome import Outcomes, check
+from selftrain.validator.statistics import is_comparable, not_compared, where_known
 from selftrain.validator.subject import Subject
 
 
@@ -20,8 +20,8 @@ def survival_against_equivalent(subject: Subject) -> Outcomes:
     if not (rows := subject.run.directions):
         return
     config, equivalent = subject.config, subject.theories.equivalent
-    if equivalent is None or equivalent.dof < tolerances.LEAST_DOF:
-        yield left_out(SMALL if equivalent else NO_THEORY)
+    if not is_comparable(equivalent):
+        yield not_compared(equivalent)
         return
     columns = rows.equivalent_survival, rows.sim_survival, rows.sim_survival_se
     expected, observed, error = (column.reshape(-1, config.T + 1) for column in columns)
@@ -38,8 +38,8 @@ def move_against_equivalent(subject: Subject) -> Outcomes:
     config, curve, equivalent = subject.config, subject.run.curve, subject.theories.equivalent
     if np.isnan(curve.sim_move[-1]):
         return
-    if equivalent is None or equivalent.dof < tolerances.LEAST_DOF:
-        yield left_out(SMALL if equivalent else NO_THEORY)
+    if not is_comparable(equivalent):
+        yield not_compared(equivalent)
         return
     expected = expected_moves(config)
     tolerance = subject.critical_value * curve.sim_move_se

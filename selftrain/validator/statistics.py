@@ -1,13 +1,13 @@
 """The simulation against the theories, within the tolerances of `tolerances.py`."""
 
-from typing import Literal
+from typing import Literal, TypeGuard
 
 import numpy as np
 
 from selftrain.generator import theory
 from selftrain.generator.spectrum import Array
 from selftrain.validator import tolerances
-from selftrain.validator.outcome import Outcomes, check, compare, left_out
+from selftrain.validator.outcome import Outcome, Outcomes, check, compare, left_out
 from selftrain.validator.subject import Subject
 
 Column = Literal["sim_risk", "sim_B"]
@@ -45,15 +45,21 @@ def _against_exact_mean(subject: Subject, column: Column) -> Outcomes:
         yield from _against(subject, column, exact, allowance=0.0)
 
 
+def is_comparable(equivalent: theory.Equivalent | None) -> TypeGuard[theory.Equivalent]:
+    """Whether there is an equivalent, and its finite-size allowance holds."""
+    return equivalent is not None and equivalent.dof >= tolerances.LEAST_DOF
+
+
+def not_compared(equivalent: theory.Equivalent | None) -> Outcome:
+    """The reason, for an equivalent that is not comparable."""
+    return left_out(SMALL if equivalent else NO_THEORY)
+
+
 def _against_equivalent(subject: Subject, column: Column, equivalent: theory.Equivalent | None) -> Outcomes:
-    if equivalent is None:
-        yield left_out(NO_THEORY)
-    elif equivalent.dof < tolerances.LEAST_DOF:
-        yield left_out(SMALL)
-    else:
-        yield from _against(
-            subject, column, equivalent.curves, tolerances.allowance(subject.config, equivalent)
-        )
+    if not is_comparable(equivalent):
+        yield not_compared(equivalent)
+        return
+    yield from _against(subject, column, equivalent.curves, tolerances.allowance(subject.config, equivalent))
 
 
 @check(

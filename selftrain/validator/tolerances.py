@@ -1,19 +1,17 @@
 """How far a correct simulation may lie from a formula. docs/validation.md gives the reasons."""
 
 import math
-from functools import cache
 
 import numpy as np
-from scipy import special
 
 from selftrain.configs import Config
+from selftrain.generator import tails
 from selftrain.generator.spectrum import UNDERFLOW, Array
 from selftrain.generator.theory import Equivalent
 from selftrain.tables.view import Run
 
 FALSE_ALARM = 1e-3  # the chance that a correct build fails any Monte Carlo comparison
 COMPARISONS_A_ROUND = 6  # at most: risk, bias, move, iGCV, the twin and the logbook
-LEAST_SKEWNESS = 3  # a risk is a quadratic form in nearly Gaussian errors, and χ²₁ has 2.83
 SOLVER_ERROR = 1e-7  # of the risk: the samplers' iterative solves stop at a tenth of this
 DECAYED = 1e-12  # of the run's largest risk: what is left of that is its rounding error
 LEAST_DOF = 20  # n·d, below which the equivalent's error is no longer of first order
@@ -31,16 +29,9 @@ def comparisons(runs: list[Run]) -> int:
     return COMPARISONS_A_ROUND * rounds + survivals + shares
 
 
-@cache
-def bonferroni(level: float, comparisons: int, trials: int) -> float:
-    """The two-sided Student quantile that shares `level` among the comparisons."""
-    return -float(special.stdtrit(trials - 1, level / (2 * comparisons)))
-
-
 def critical_value(trials: int, comparisons: int, skewness: Array) -> Array:
-    """In standard errors, by round: Bonferroni's quantile, plus the Cornish–Fisher term for a skewed mean."""
-    z = bonferroni(FALSE_ALARM, comparisons, trials)
-    return z + np.maximum(skewness, LEAST_SKEWNESS) * (2 * z**2 + 1) / (6 * math.sqrt(trials))
+    """The standard errors by which a correct mean may be off, by round."""
+    return tails.simultaneous_factor(FALSE_ALARM, comparisons, trials, skewness)
 
 
 def hoeffding(trials: int, comparisons: int) -> float:

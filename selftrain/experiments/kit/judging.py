@@ -31,7 +31,7 @@ def decided(held: object, failed: object) -> Case:
 
 def band(comparisons: int, run: Run) -> float:
     """How many standard errors make a 95% band that holds for all the comparisons at once."""
-    return tails.simultaneous_factor(LEVEL, comparisons, run.config.trials)
+    return float(tails.simultaneous_factor(LEVEL, comparisons, run.config.trials))
 
 
 def steps(values: Floats, se: Floats, run: Run, among: int = 1) -> Ints:
