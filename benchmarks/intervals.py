@@ -5,10 +5,9 @@ import sys
 import numpy as np
 
 from selftrain.configs import parse_config
-from selftrain.generator import engines, tails, theory
-from selftrain.generator.rounds import scores
-from selftrain.generator.summary import Summary
-from selftrain.generator.threads import one_blas_thread
+from selftrain.generator import engines, intervals, theory
+from selftrain.generator.stopping.scores import scores
+from selftrain.generator.summary import Summary, one_blas_thread
 from selftrain.tables import assembly
 
 BASE = {
@@ -62,7 +61,7 @@ def coverage(fields, repeats):
     config = parse_config(BASE | fields)
     exact, given = (
         theory.exact_mean(config),
-        ~np.isnan(tails.interval_factor(tails.skewness_bound(config), config.trials)),
+        ~np.isnan(intervals.interval_factor(intervals.skewness_bound(config), config.trials)),
     )
     risk, bias, wrong = [], [], []
     for curve, chosen in published(config, repeats, ("trajectories", "selection")):

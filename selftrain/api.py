@@ -9,16 +9,16 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from selftrain.configs import Config, parse_config
-from selftrain.configs.engines import ENGINES, matrix_engine
+from selftrain.configs.engine_specs import ENGINES, matrix_engine
 from selftrain.errors import InputError
 from selftrain.generator import theory
 from selftrain.generator.trial import Trial
 from selftrain.runner import compute
 from selftrain.runner.workers import Workers
 from selftrain.tables import assemble, stack
-from selftrain.tables.columns import columns_of
 from selftrain.tables.layouts import Tables
 from selftrain.tables.predicted import predict
+from selftrain.tables.schema import columns_of
 from selftrain.tables.view import view
 
 if TYPE_CHECKING:

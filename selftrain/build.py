@@ -5,8 +5,8 @@ from pathlib import Path
 from selftrain.configs import Runs
 from selftrain.experiments.survey import Survey, survey
 from selftrain.manifest import Manifest
+from selftrain.packager import package
 from selftrain.packager.folder import Output
-from selftrain.packager.packing import package
 from selftrain.runner import compute
 from selftrain.runner.cache import Cache
 from selftrain.runner.workers import Workers

@@ -53,7 +53,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # its encoding may lack the letters of a card or a path
             stream.reconfigure(errors="backslashreplace")
-    os.environ["VECLIB_MAXIMUM_THREADS"] = "1"  # before NumPy loads: see generator/threads.py
+    os.environ["VECLIB_MAXIMUM_THREADS"] = "1"  # before NumPy loads: see one_blas_thread
     args = parser().parse_args(argv)
     try:
         _check_flags(args)

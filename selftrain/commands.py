@@ -25,8 +25,8 @@ def build(args: Namespace) -> None:
     from platformdirs import user_cache_path
 
     from selftrain.build import build
+    from selftrain.compare import Comparison
     from selftrain.packager.folder import Output
-    from selftrain.validator.comparison import Comparison
 
     output = Output(args.out or Path("out"))
     cache_dir = None if args.no_cache else args.cache_dir or user_cache_path("selftrain")

@@ -11,12 +11,12 @@ import time
 from contextlib import contextmanager
 
 import pytest
-from cases import catalogue, write
 
 from selftrain.cli import main
 from selftrain.configs import expanded
 from selftrain.runner import workers
-from tests.standin import WRITE_TOKEN, StandIn
+from tests.support.cases import catalogue, write
+from tests.support.standin import WRITE_TOKEN, StandIn
 
 
 def confine_clients(endpoint: str) -> None:
@@ -41,7 +41,7 @@ def confine_clients(endpoint: str) -> None:
 
 STAND_IN = StandIn()
 confine_clients(STAND_IN.url)
-pytest_plugins = ["pushes"]  # it imports the clients, so it comes after they are confined
+pytest_plugins = ["tests.support.pushes"]  # it imports the clients, so it comes after they are confined
 
 
 @pytest.fixture

@@ -8,13 +8,13 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from cases import config, power_law, raw
 from matplotlib import pyplot
 
 import selftrain
 from selftrain import project
 from selftrain.generator import SAMPLER_VERSION, engines
 from selftrain.generator.summary import blocks
+from tests.support.cases import config, power_law, raw
 
 
 def published(folder, table, run_id):

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
-from cases import command, contents, raw
+
+from tests.support.cases import command, contents, raw
 
 
 @pytest.mark.usefixtures("hub")

@@ -7,12 +7,12 @@ from contextlib import suppress
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from cases import ISOTROPIC, affordable, power_law, spiked, tables_of
 
 from selftrain import InputError, project
 from selftrain.build import judged
 from selftrain.configs import expanded, parse_config, read_runs
-from selftrain.configs.engines import ENGINES, cost
+from selftrain.configs.engine_specs import ENGINES, cost
+from tests.support.cases import ISOTROPIC, affordable, power_law, spiked, tables_of
 
 CASES = int(os.environ.get("SELFTRAIN_CASES", "4"))
 EXPERIMENTS = [None, "mine", *sorted({run.experiment for run in read_runs(project.CONFIGS).values()})]

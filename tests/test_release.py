@@ -7,14 +7,14 @@ import subprocess
 
 import pyarrow.parquet as pq
 import pytest
-from cases import command, contents, raw
 from matplotlib import pyplot
 
 from selftrain import project
 from selftrain.configs import read_runs
 from selftrain.manifest import digest
 from selftrain.tables.layouts import LAYOUTS
-from tests.standin import READ_TOKEN, WRITE_TOKEN
+from tests.support.cases import command, contents, raw
+from tests.support.standin import READ_TOKEN, WRITE_TOKEN
 
 
 def run_code_blocks(folder, monkeypatch):

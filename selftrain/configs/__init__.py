@@ -2,7 +2,6 @@
 
 from selftrain.configs.model import Config, parse_config
 from selftrain.configs.reader import Runs, expanded, read_runs, select
-from selftrain.configs.settings import MEASUREMENT
-from selftrain.configs.stage import Stage
+from selftrain.configs.settings import MEASUREMENT, Phase
 
-__all__ = ["MEASUREMENT", "Config", "Runs", "Stage", "expanded", "parse_config", "read_runs", "select"]
+__all__ = ["MEASUREMENT", "Config", "Phase", "Runs", "expanded", "parse_config", "read_runs", "select"]

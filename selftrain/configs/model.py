@@ -1,6 +1,9 @@
 """One run's config. Each rule sits on the last field that it reads, so all faults are found in one pass."""
 
+import math
 from collections.abc import Mapping
+from fractions import Fraction
+from itertools import takewhile
 from typing import Literal, Self
 
 from pydantic import (
@@ -11,9 +14,9 @@ from pydantic import (
     model_validator,
 )
 
-from selftrain.configs import conflicts, engines, messages
-from selftrain.configs.fields import Covariance, Design, Rules, Signal
-from selftrain.configs.settings import Settings
+from selftrain.configs import engine_specs, messages
+from selftrain.configs.fields import MAX_DECADES, Covariance, Design, Rules, Signal, Spectrum, Spiked
+from selftrain.configs.settings import MAX_FEATURES, Settings
 from selftrain.errors import InputError, listing
 
 SUMMARY = "A run. Once validated, `p`, `rho` (the real p/n), `n_fresh` and `engine` are all filled in."
@@ -29,11 +32,12 @@ class Config(Settings):
     @classmethod
     def _so_far(cls, info: ValidationInfo, value: object, spared: frozenset[str] = UNREAD) -> Self | None:
         """The config up to the field in hand, or None if a field that matters was refused."""
-        names = list(cls.model_fields)
-        place = names.index(str(info.field_name))
-        if set(names[:place]) - spared <= info.data.keys() and info.data["p"]:
-            return cls.model_construct(**info.data, **{names[place]: value})  # type: ignore[arg-type]
-        return None
+        in_hand = str(info.field_name)
+        earlier = set(takewhile(lambda name: name != in_hand, cls.model_fields))
+        refused = earlier - info.data.keys()
+        if refused - spared or info.data["p"] is None:
+            return None
+        return cls.model_construct(**info.data, **{in_hand: value})  # type: ignore[arg-type]
 
     @field_validator("rho", mode="wrap")
     @classmethod
@@ -52,13 +56,13 @@ class Config(Settings):
         n, rho = info.data.get("n"), info.data.get("rho")
         if p is None and rho is None and "rho" in info.data:
             raise ValueError("give p or rho")
-        return p if n is None or rho is None else conflicts.features_from(n, rho, p)
+        return p if n is None or rho is None else features_from(n, rho, p)
 
     @field_validator("covariance", "covariance_fresh")
     @classmethod
     def _fills_p(cls, covariance: Covariance | None, info: ValidationInfo) -> Covariance | None:
         if covariance and (p := info.data.get("p")):
-            conflicts.require_p_eigenvalues(covariance, p)
+            require_p_eigenvalues(covariance, p)
         return covariance
 
     @field_validator("signal")
@@ -72,21 +76,21 @@ class Config(Settings):
     @classmethod
     def _has_rows(cls, design: Design, info: ValidationInfo) -> Design:
         if design != "fresh" and (config := cls._so_far(info, design)):
-            conflicts.require_rows_to_act_on(config)
+            require_rows_to_act_on(config)
         return design
 
     @field_validator("ridge")
     @classmethod
     def _finite_risk(cls, ridge: float, info: ValidationInfo) -> float:
         if config := cls._so_far(info, ridge):
-            conflicts.require_finite_risk(config)
+            require_finite_risk(config)
         return ridge
 
     @field_validator("igcv")
     @classmethod
     def _valid_here(cls, igcv: bool, info: ValidationInfo) -> bool:
         if igcv and (config := cls._so_far(info, igcv)):
-            conflicts.require_independent_rows(config)
+            require_independent_rows(config)
         return igcv
 
     @field_validator("leverage", "rules")
@@ -99,14 +103,14 @@ class Config(Settings):
     @field_validator("engine")
     @classmethod
     def _can_sample(cls, engine: str, info: ValidationInfo) -> str:
-        if engine != "auto" and engine not in engines.ENGINES:
-            raise ValueError(f"is {engine!r}; make it auto, or one of {', '.join(engines.ENGINES)}")
+        if engine != "auto" and engine not in engine_specs.ENGINES:
+            raise ValueError(f"is {engine!r}; make it auto, or one of {', '.join(engine_specs.ENGINES)}")
         if (config := cls._so_far(info, engine, spared=frozenset())) is None:
             return engine
         if info.context == "theory":
-            engines.require_room_for_theory(config)
+            engine_specs.require_room_for_theory(config)
             return engine
-        return engines.resolve(config, engine)
+        return engine_specs.resolve(config, engine)
 
     @model_validator(mode="after")
     def _one_spelling(self) -> Self:
@@ -133,3 +137,72 @@ def parse_config(
 
 def explain(error: ValidationError) -> list[str]:
     return messages.explain(error, fields=[*Config.model_fields, "sweep", *messages.DOTTED])
+
+
+def features_from(n: int, rho: float, p: int | None) -> int:
+    """ρn to the nearest integer, halves up, which must be `p` if that is given too."""
+    if p and rho == p / n:
+        return p
+    implied = math.floor(Fraction(repr(rho)) * n + Fraction(1, 2))  # as typed: 1.005 × 100 is 100.5
+    if not 1 <= implied <= MAX_FEATURES:
+        raise ValueError(f"rho {rho} and n {n} must give a p from 1 to {MAX_FEATURES:.0e}; change rho")
+    if p not in (None, implied):
+        raise ValueError(f"rho {rho} and p {p} disagree for n {n}; drop one, or set p to {implied}")
+    return implied
+
+
+def require_p_eigenvalues(covariance: Covariance, p: int) -> None:
+    if isinstance(covariance, Spiked) and len(covariance.spikes) > p:
+        raise ValueError(f"{len(covariance.spikes)} spikes do not fit in p {p}; drop some, or raise p")
+    if isinstance(covariance, Spectrum) and len(covariance.eigenvalues) != p:
+        raise ValueError(f"{len(covariance.eigenvalues)} eigenvalues for p {p}; give exactly p")
+    smallest, largest = covariance.log10_range(p)
+    if smallest < max(largest, 0) - MAX_DECADES:
+        raise ValueError(
+            f"eigenvalues from 10^{smallest:.3g} to 10^{largest:.3g} are past the limit; "
+            f"keep the smallest within 10^{MAX_DECADES} of the largest, and of 1"
+        )
+
+
+def require_rows_to_act_on(config: Settings) -> None:
+    about_new_rows = {
+        "n_fresh": config.n_fresh != config.n,
+        "covariance_fresh": config.phase(1).covariance != config.covariance,
+        "keep_share": config.keep_share != 1,
+    }
+    if config.design == "labelled" and (given := [name for name, is_set in about_new_rows.items() if is_set]):
+        raise ValueError(f'"labelled" draws no new rows, so {" and ".join(given)} cannot act; drop either')
+
+
+def require_finite_risk(config: Settings) -> None:
+    """A ridgeless fit to about as many rows as directions is unstable, and magnifies noise without bound."""
+    accumulates = config.design == "accumulate"
+    for t in range(config.T + 1 if accumulates else len(config.phases)):
+        phase, rows = config.phase(t), config.fitted_rows(t)
+        noisy, name = bool(phase.noise), "n_fresh" if t else "n"
+        if t and accumulates:
+            if not phase.noise and not config.ridge:
+                return  # round 0's fit already suits every later row
+            noisy, name = True, "accumulated rows"
+        rank = phase.rank(config.p)
+        if not phase.ridge and abs(rank - rows) <= (1 if noisy else 0):
+            size = "p" if rank == config.p else "rank"
+            outcome = "an infinite mean risk" if noisy else "no stable fit"
+            field = "ridge_fresh" if t and config.ridge_fresh is not None else "ridge"
+            raise ValueError(
+                f"a ridgeless run with {size} {rank} and {name} {rows} has {outcome}; "
+                f"set {field} above 0, or keep {size} at least 2 away from {name}"
+            )
+
+
+def require_independent_rows(config: Settings) -> None:
+    """iGCV and leave-one-out hold out a labelled row from round 0 alone, so no later round may know it."""
+    if config.design in ("labelled", "accumulate"):
+        cause = f'the design "{config.design}" fits them again'
+    elif config.keep_share != 1:
+        cause = "keep_share picks rows by a model of them"
+    else:
+        return
+    raise ValueError(
+        f"it needs later rows that are independent of the labelled ones, but {cause}; drop one of the two"
+    )

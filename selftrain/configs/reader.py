@@ -1,6 +1,7 @@
 """Read a configs file into runs, and report all its faults at once."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
@@ -10,15 +11,25 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from selftrain.configs import limits, sweep
+from selftrain.configs import sweeps
+from selftrain.configs.engine_specs import ENGINES
 from selftrain.configs.fields import check_name
 from selftrain.configs.model import Config, explain
+from selftrain.configs.sweeps import Raw
 from selftrain.errors import InputError, listing
 from selftrain.progress import meter
 
 Runs = dict[str, Config]
 
 MOST_FAULTS = 200  # that are shown. Once this many runs of one sweep have faults, the rest are not read.
+
+MAX_RUNS = 100_000
+MAX_ROWS = 5_000_000  # rounds over all runs, counting each published trial of an iGCV run
+MAX_LISTED = 20_000_000  # each run's lists are held in memory, and written out in full in the dataset
+MAX_TRACKED = 10**8  # the mean of each signal coordinate in each round is held until the tables are made
+
+_ROW_FIELDS = ("T", "trials", "igcv", "leverage")
+_LIST_FIELDS = ("signal", "covariance", "covariance_fresh")
 
 
 class _Object(dict[str, Any]):
@@ -33,12 +44,12 @@ def read_runs(path: Path) -> Runs:
     entries = _load(path)
     problems = [_fault(run_id, "this id is used twice; rename one") for run_id in entries.repeated]
     sizes = _sizes(entries, problems)
-    excesses = limits.excesses_as_written([entries[i] for i in sizes if isinstance(entries[i], dict)])
+    excesses = excesses_as_written([entries[i] for i in sizes if isinstance(entries[i], dict)])
     runs: Runs = {}
-    tally = limits.Tally()
+    tally = Tally()
     with meter("Reading the configs", sum(sizes.values())) as advance:
         for run_id in sizes:
-            points = sweep.expand(run_id, entries[run_id])
+            points = sweeps.expand(run_id, entries[run_id])
             if excesses:  # the file cannot be built, but one run of each entry still shows most other faults
                 points = islice(points, 1)
             for run in _add(runs, points, problems):
@@ -85,14 +96,12 @@ def _load(path: Path) -> _Object:
 
 def _sizes(entries: _Object, problems: list[str]) -> dict[str, int]:
     """How many runs each entry stands for. One that cannot be expanded goes to `problems` instead."""
-    sizes, room = {}, limits.MAX_RUNS
+    sizes, room = {}, MAX_RUNS
     for run_id, entry in entries.items():
         problems += [_fault(run_id, f"{field}: is given twice; keep one") for field in _repeated(entry)]
         try:
-            if (count := sweep.size(entry)) > room:
-                raise ValueError(
-                    f"{count:,} more runs pass the limit of {limits.MAX_RUNS:,} a file; thin the grid"
-                )
+            if (count := sweeps.size(entry)) > room:
+                raise ValueError(f"{count:,} more runs pass the limit of {MAX_RUNS:,} a file; thin the grid")
         except ValueError as error:
             problems.append(_fault(run_id, f"sweep: {error}"))
         else:
@@ -136,3 +145,54 @@ def _repeated(value: object) -> list[str]:
 
 def _fault(run_id: str, text: str) -> str:
     return f"run {json.dumps(run_id, ensure_ascii=False)}: {text}"
+
+
+def excesses_as_written(entries: list[Raw]) -> list[str]:
+    """For entries whose sweeps are well formed. Any other faulty value counts for little or nothing."""
+    rows = sum(sweeps.total(entry, _ROW_FIELDS, _rows) for entry in entries)
+    listed = sum(sweeps.total(entry, _LIST_FIELDS, _listed) for entry in entries)
+    excesses = [_too_many_rows(rows)] if rows > MAX_ROWS else []
+    if listed > MAX_LISTED:
+        excesses.append(
+            f"the runs list {listed:,} eigenvalues and signal coordinates, past the limit of {MAX_LISTED:,}; "
+            "thin the grid"
+        )
+    return excesses
+
+
+class Tally:
+    """Adds up validated runs, for what depends on their engines and defaults."""
+
+    def __init__(self) -> None:
+        self._rows = self._tracked = 0
+
+    def add(self, run: Config) -> None:
+        self._rows += (run.T + 1) * (run.published_trials if run.igcv else 1)
+        self._tracked += (run.T + 1) * ENGINES[run.engine].coordinates(run)
+
+    @property
+    def excess(self) -> str | None:
+        if self._rows > MAX_ROWS:
+            return _too_many_rows(self._rows)
+        if self._tracked > MAX_TRACKED:
+            return f"rounds times signal coordinates pass {MAX_TRACKED:,}; build fewer runs at a time"
+        return None
+
+
+def _too_many_rows(rows: int) -> str:
+    return f"{rows:,} or more rows are past the limit of {MAX_ROWS:,}; lower T, or trials of iGCV runs"
+
+
+def _rows(run: Raw) -> int:
+    all_published = run.get("igcv") is True and run.get("leverage", "exact") == "exact"
+    return (_count(run.get("T")) + 1) * (_count(run.get("trials")) if all_published else 1)
+
+
+def _count(value: object) -> int:
+    return int(value) if isinstance(value, int | float) and 0 <= value < math.inf else 0
+
+
+def _listed(run: Raw) -> int:
+    values = [run.get(field) for field in _LIST_FIELDS]
+    values += [inner for value in values if isinstance(value, dict) for inner in value.values()]
+    return sum(len(value) for value in values if isinstance(value, list))

@@ -1,5 +1,7 @@
 """A run's fields, and what follows from them. `model.py` adds the rules that tie fields together."""
 
+import math
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -9,6 +11,7 @@ from selftrain.configs.fields import (
     Design,
     Flag,
     Integer,
+    Isotropic,
     Name,
     Noise,
     Number,
@@ -17,15 +20,44 @@ from selftrain.configs.fields import (
     Rows,
     Rules,
     Signal,
+    Spectrum,
+    Spiked,
     Strict,
 )
-from selftrain.configs.stage import Stage
 
 MAX_FEATURES = 10**15
 # These say how a run is measured. All others, but `experiment`, say what is measured.
 MEASUREMENT = frozenset({"trials", "seed", "engine", "leverage", "rules"})
 # How many trials of a run are published one by one, where not all are.
 PUBLISHED_TRIALS, PUBLISHED_WITH_EXPECTED_LEVERAGE = 3, 200
+
+
+@dataclass(frozen=True)
+class Phase:
+    """What a round draws and how it fits. A run has two: round 0's, and that of all later rounds."""
+
+    rows: int  # that the round brings; with the design "accumulate" it also fits all earlier ones
+    noise: float  # the standard deviation of what is added to their labels
+    ridge: float
+    covariance: Covariance
+    design: Design = "fresh"
+    keep_share: float = 1.0
+
+    @property
+    def drawn(self) -> int:
+        """The rows from which `rows` are kept: rows/keep_share to the nearest integer, halves up."""
+        return math.floor(self.rows / self.keep_share + 0.5)
+
+    @property
+    def spikes(self) -> tuple[float, ...] | None:
+        """The eigenvalues that stand over a unit bulk, or None if there is no such bulk."""
+        if isinstance(self.covariance, Isotropic):
+            return ()
+        return self.covariance.spikes if isinstance(self.covariance, Spiked) else None
+
+    def rank(self, p: int) -> int:
+        """How many of the p eigenvalues are above 0."""
+        return p - self.covariance.zeros if isinstance(self.covariance, Spectrum) else p
 
 
 def _optional(default: object, description: str, **limits: Any) -> Any:
@@ -71,27 +103,27 @@ class Settings(Strict):
     engine: Annotated[str, Field(strict=True)] = _optional("auto", "the sampler; all give the same law")
     experiment: Name | None = _optional(None, "the group of runs that a figure draws on")
 
-    def stage(self, t: int) -> Stage:
+    def phase(self, t: int) -> Phase:
         """Round t's settings."""
         if t == 0:
-            return Stage(self.n, self.sigma, self.ridge, self.covariance)
+            return Phase(self.n, self.sigma, self.ridge, self.covariance)
         ridge = self.ridge if self.ridge_fresh is None else self.ridge_fresh
         covariance = self.covariance_fresh or self.covariance
-        return Stage(self.n_fresh, self.pseudo_label_sigma, ridge, covariance, self.design, self.keep_share)
+        return Phase(self.n_fresh, self.pseudo_label_sigma, ridge, covariance, self.design, self.keep_share)
 
     @property
-    def stages(self) -> list[Stage]:
+    def phases(self) -> list[Phase]:
         """Round 0 and, if there is one, round 1, which all later rounds are like."""
-        return [self.stage(t) for t in range(min(self.T, 1) + 1)]
+        return [self.phase(t) for t in range(min(self.T, 1) + 1)]
 
     def fitted_rows(self, t: int) -> int:
         """How many rows round t fits."""
-        return self.n + t * self.n_fresh if self.design == "accumulate" else self.stage(t).rows
+        return self.n + t * self.n_fresh if self.design == "accumulate" else self.phase(t).rows
 
     @property
     def spikes(self) -> tuple[float, ...] | None:
         """Those of Σ, or None if it has no unit bulk."""
-        return self.stage(0).spikes
+        return self.phase(0).spikes
 
     @property
     def signal_length(self) -> int:
@@ -101,7 +133,7 @@ class Settings(Strict):
     @property
     def spike_count(self) -> int:
         """How many leading directions are spikes in some round."""
-        return max(len(stage.spikes or ()) for stage in self.stages)
+        return max(len(phase.spikes or ()) for phase in self.phases)
 
     @property
     def tracked(self) -> int:

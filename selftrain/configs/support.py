@@ -7,12 +7,9 @@ until they say otherwise.
 
 from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from selftrain.configs.fields import Kind, Spectrum
-
-if TYPE_CHECKING:
-    from selftrain.configs.model import Config
+from selftrain.configs.settings import Settings
 
 # Every engine and theory takes any value of these.
 BASIC = frozenset({"n", "rho", "p", "T", "trials", "seed", "sigma", "engine", "experiment"})
@@ -27,7 +24,7 @@ ANY_COVARIANCE_FRESH = frozenset(f"covariance_fresh={kind}" for kind in KINDS)
 ZERO_EIGENVALUES = "zero eigenvalues"
 
 
-def departures(config: "Config") -> Iterator[tuple[str, object]]:
+def departures(config: Settings) -> Iterator[tuple[str, object]]:
     """The fields, apart from the basic ones, that have no default or are not at it."""
     for name, field in type(config).model_fields.items():
         if name in BASIC or (value := getattr(config, name)) == field.default:
@@ -36,7 +33,7 @@ def departures(config: "Config") -> Iterator[tuple[str, object]]:
             yield name, value
 
 
-def features(config: "Config", ignored: Set[str] = frozenset()) -> list[str]:
+def features(config: Settings, ignored: Set[str] = frozenset()) -> list[str]:
     """All that the config asks for, leaving out the `ignored` fields."""
     found = []
     for name, value in departures(config):
@@ -59,10 +56,10 @@ def features(config: "Config", ignored: Set[str] = frozenset()) -> list[str]:
 class Support:
     features: Set[str]
     # Any further reason to refuse. It is asked only of configs whose features are all supported.
-    limit: Callable[["Config"], str | None] = lambda config: None
+    limit: Callable[[Settings], str | None] = lambda config: None
     ignored: Set[str] = frozenset()  # fields
 
-    def refusal(self, config: "Config") -> str | None:
+    def refusal(self, config: Settings) -> str | None:
         """Why the config cannot be taken, or None if it can."""
         if lacking := [name for name in features(config, self.ignored) if name not in self.features]:
             return f"it does not support {', '.join(lacking)}"

@@ -16,7 +16,7 @@ from selftrain.experiments.kit.group import Group, rho, sigma, spike
 from selftrain.experiments.kit.parts import Experiment, Finding
 from selftrain.experiments.kit.words import count, percent, rounded, shown
 from selftrain.generator import theory
-from selftrain.tables.columns import Floats
+from selftrain.tables.schema import Floats
 from selftrain.tables.view import Run
 
 ACCURACY = 0.01

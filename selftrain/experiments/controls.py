@@ -11,7 +11,7 @@ from selftrain.experiments.kit.estimates import Estimate, best, change, is_still
 from selftrain.experiments.kit.group import Group
 from selftrain.experiments.kit.parts import Claim, Experiment, Finding, Measured
 from selftrain.experiments.kit.words import count, rounded
-from selftrain.tables.settings import variant
+from selftrain.tables.layouts import variant
 from selftrain.tables.view import Run
 from selftrain.validator import logbook
 
@@ -132,7 +132,7 @@ def own_residual(runs: Group) -> Measured:
 
 def _tall(runs: Group) -> Group:
     tall = runs.plain().with_risk().only(lambda run: run.config.rho < 1, "p is not below n")
-    tall = tall.only(lambda run: run.config.stage(0).rank(run.config.p) == run.config.p, "zero eigenvalues")
+    tall = tall.only(lambda run: run.config.phase(0).rank(run.config.p) == run.config.p, "zero eigenvalues")
     return tall.only(lambda run: run.curve.theory_source == "exact", "no exact mean")
 
 

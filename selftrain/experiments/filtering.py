@@ -17,11 +17,11 @@ FREE = ("n_fresh", "keep_share")
 
 
 def fitted(run: Run) -> int:
-    return run.config.stage(1).rows
+    return run.config.phase(1).rows
 
 
 def drawn(run: Run) -> int:
-    return run.config.stage(1).drawn
+    return run.config.phase(1).drawn
 
 
 BUDGETS: dict[str, Callable[[Run], int]] = {"fitted": fitted, "drawn": drawn}

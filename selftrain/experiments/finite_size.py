@@ -10,7 +10,7 @@ from selftrain.experiments.kit.estimates import Estimate, risk_at
 from selftrain.experiments.kit.group import Group, size
 from selftrain.experiments.kit.parts import Experiment, Finding
 from selftrain.experiments.kit.words import ABSENT, count, series
-from selftrain.generator.tails import Z
+from selftrain.generator.intervals import Z
 from selftrain.tables.view import Run
 
 FAMILIES = 3

@@ -8,8 +8,8 @@ from selftrain.experiments.kit.estimates import igcv_of, mean_over_trials
 from selftrain.experiments.kit.group import Group
 from selftrain.experiments.kit.parts import Experiment, Finding
 from selftrain.experiments.kit.words import count, shown
-from selftrain.generator.rounds import best_round
-from selftrain.tables.columns import Floats
+from selftrain.generator.stopping.scores import best_round
+from selftrain.tables.schema import Floats
 
 
 def select(runs: Group) -> Group:

@@ -11,7 +11,7 @@ from selftrain.experiments.kit.group import Group, size
 from selftrain.experiments.kit.parts import Experiment, Finding
 from selftrain.experiments.kit.scoring import single_regrets
 from selftrain.experiments.kit.words import percent, rounded, shown, terms
-from selftrain.generator.rounds import best_simulated
+from selftrain.generator.stopping.scores import best_simulated
 from selftrain.tables.view import Run
 
 FAMILIES = 3

@@ -7,8 +7,7 @@ from selftrain.experiments.kit.estimates import best, risk_at, theory_round
 from selftrain.experiments.kit.group import Group
 from selftrain.experiments.kit.parts import DERIVED, Claim, Experiment, Finding, Measured
 from selftrain.experiments.kit.words import percent, shown
-from selftrain.tables.columns import Floats
-from selftrain.tables.schema import Directions
+from selftrain.tables.schema import Directions, Floats
 from selftrain.tables.view import Run
 
 MARGIN = 0.01  # of the signal

@@ -11,12 +11,12 @@ from selftrain.tables.view import Run
 
 
 def later_spike(run: Run) -> float:
-    return max(run.config.stage(1).spikes or (), default=1.0)
+    return max(run.config.phase(1).spikes or (), default=1.0)
 
 
 def select(runs: Group) -> Group:
     runs = runs.plain("covariance_fresh").with_theory()
-    runs = runs.only(lambda run: all(stage.spikes is not None for stage in run.config.stages), "no unit bulk")
+    runs = runs.only(lambda run: all(phase.spikes is not None for phase in run.config.phases), "no unit bulk")
     runs = runs.alike("covariance_fresh").along(later_spike)
     if len(runs) < 2:
         raise Lacking("no two runs differ only in their later spike")

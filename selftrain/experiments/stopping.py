@@ -9,7 +9,7 @@ from selftrain.experiments.kit.group import Group
 from selftrain.experiments.kit.parts import Experiment, Finding
 from selftrain.experiments.kit.scoring import draw_by_setting, picked_risks, with_pooled_rule
 from selftrain.experiments.kit.words import count, rounded
-from selftrain.tables.settings import has_usual_signal
+from selftrain.tables.layouts import has_usual_signal
 from selftrain.tables.view import Run
 
 RULES = {

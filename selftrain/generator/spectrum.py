@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from selftrain.configs import Config
 from selftrain.configs.fields import Covariance, PowerLaw, Spectrum, Spiked
+from selftrain.configs.settings import Settings
 
 Array = NDArray[np.float64]
 
@@ -23,11 +23,11 @@ class Eigenspaces(NamedTuple):
     signal: Array
 
     @classmethod
-    def of(cls, config: Config, t: int = 0) -> Self:
+    def of(cls, config: Settings, t: int = 0) -> Self:
         """Those of round t's rows. All rounds of a run are split into the same spaces."""
-        unit_bulk = all(stage.spikes is not None for stage in config.stages)
+        unit_bulk = all(phase.spikes is not None for phase in config.phases)
         listed = max(config.spike_count, config.signal_length) if unit_bulk else config.p
-        values = leading_eigenvalues(config.stage(t).covariance, min(listed + 1, config.p))
+        values = leading_eigenvalues(config.phase(t).covariance, min(listed + 1, config.p))
         counts = np.ones(len(values))
         counts[listed:] = config.p - listed
         return cls(values, counts, signal_of(config))
@@ -66,32 +66,32 @@ def leading_eigenvalues(covariance: Covariance, count: int) -> Array:
     return _padded(covariance.spikes if isinstance(covariance, Spiked) else (), count, 1.0)
 
 
-def leading_signal(config: Config, count: int) -> Array:
+def leading_signal(config: Settings, count: int) -> Array:
     signal = config.signal
     return _power_law(signal, count) if isinstance(signal, PowerLaw) else _padded(signal, count, 0.0)
 
 
-def signal_of(config: Config) -> Array:
+def signal_of(config: Settings) -> Array:
     """β's coordinates, as far as the config gives them."""
     return leading_signal(config, config.signal_length)
 
 
-def tracked_directions(config: Config, t: int = 0) -> tuple[Array, Array]:
+def tracked_directions(config: Settings, t: int = 0) -> tuple[Array, Array]:
     """Each spike's strength in round t, and its signal. Signal in the unit bulk is one more spike, of 1."""
     spikes = config.spike_count
     signal = leading_signal(config, config.tracked)
     signal[spikes:] = np.sqrt(np.square(signal_of(config)[spikes:]).sum())
-    return leading_eigenvalues(config.stage(t).covariance, config.tracked), signal
+    return leading_eigenvalues(config.phase(t).covariance, config.tracked), signal
 
 
-def null_risk(config: Config) -> float:
+def null_risk(config: Settings) -> float:
     """βᵀΣβ, the risk of predicting zero."""
     return float(
         (leading_eigenvalues(config.covariance, config.signal_length) * signal_of(config) ** 2).sum()
     )
 
 
-def rounding_floor(config: Config) -> float:
+def rounding_floor(config: Settings) -> float:
     """A simulated risk below this cannot be told from 0."""
     return ROUNDING_SHARE * null_risk(config) + UNDERFLOW
 

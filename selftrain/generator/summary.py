@@ -1,16 +1,23 @@
 """Trials reduced to moments, block by block, so that memory does not grow with their number."""
 
+import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
+from threading import RLock
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from selftrain.configs import Config
-from selftrain.configs.engines import ENGINES, cost
-from selftrain.generator import engines, rounds
+from selftrain.configs.engine_specs import ENGINES, cost
+from selftrain.generator import engines
 from selftrain.generator.block import Block, Measure
 from selftrain.generator.spectrum import Array
-from selftrain.generator.threads import one_blas_thread
+from selftrain.generator.stopping import scores
+
+_SETTING = RLock()  # the limit is the whole process's, so its threads take turns
 
 
 @dataclass(frozen=True)
@@ -42,11 +49,11 @@ def summarise(config: Config, trials: range) -> Summary:
     with one_blas_thread():
         block = sample(config, trials)
     keep = max(0, config.published_trials - trials.start)
-    published: list[Measure] = ["risk", *rounds.scored_rules(config)]
+    published: list[Measure] = ["risk", *scores.scored_rules(config)]
     kept = {name: block[name][:, :keep].copy() for name in published}
     block["rise"] = np.diff(block["risk"], axis=0)
     if config.igcv:
-        block |= rounds.scores(config, block)
+        block |= scores.scores(config, block)
     means, squares = Block(), Block()
     for name, values in block.items():
         means[name] = values.mean(axis=-1)
@@ -68,3 +75,20 @@ def merge(summaries: Iterable[Summary]) -> Summary:
         if block.kept["risk"].size:
             kept.append(block.kept)
     return Summary(count, means, squares, {name: np.hstack([k[name] for k in kept]) for name in kept[0]})
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """BLAS on one thread, which makes its sums the same in any process.
+
+    Apple's Accelerate is beyond threadpoolctl's reach. It reads VECLIB_MAXIMUM_THREADS as it loads, which the
+    command line sets for itself and joblib for its workers.
+    """
+    with _SETTING, _pools("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas"):
+        yield
+
+
+@cache
+def _pools(with_scipy: bool) -> ThreadpoolController:
+    """Finding the loaded BLAS libraries is slow, so it is done again only once SciPy has brought its own."""
+    return ThreadpoolController()

@@ -42,17 +42,17 @@ class Trial:
     @cached_property
     def X(self) -> Array:
         """The labelled rows, n × p."""
-        return next(self._designs(stage=0))
+        return next(self._designs(phase=0))
 
     @cached_property
     def y(self) -> Array:
         """Their labels."""
-        return self.X @ self.beta + next(self._noises(stage=0))
+        return self.X @ self.beta + next(self._noises(phase=0))
 
     @property
     def unlabeled(self) -> Iterator[Array]:
         """The rows that each of rounds 1..T is given, before `keep_share` drops any or others are added."""
-        designs = self._designs(stage=1)
+        designs = self._designs(phase=1)
         if self.config.design == "labelled":
             designs = repeat(self.X)
         elif self.config.design == "reused":
@@ -62,15 +62,15 @@ class Trial:
     @property
     def label_noise(self) -> Iterator[Array]:
         """What rounds 1..T add to their pseudo-labels: zeros, unless `pseudo_label_sigma` is set."""
-        return islice(self._noises(stage=1), self.config.T)
+        return islice(self._noises(phase=1), self.config.T)
 
     def risk(self, coefs: Array) -> Array:
         """(β̂ − β)ᵀΣ(β̂ − β) for each row of `coefs`."""
         return np.asarray(((coefs - self.beta) ** 2 * self.eigenvalues).sum(axis=-1))
 
-    def _designs(self, stage: int) -> Iterator[Array]:
-        config, settings = self.config, self.config.stage(stage)
-        rng = stream(config.seed, self.index, stage)
+    def _designs(self, phase: int) -> Iterator[Array]:
+        config, settings = self.config, self.config.phase(phase)
+        rng = stream(config.seed, self.index, phase)
         draw, variance = COVARIATES[config.covariates]
         scale = np.sqrt(leading_eigenvalues(settings.covariance, config.p) / variance)
         while True:
@@ -78,9 +78,9 @@ class Trial:
             entries *= scale
             yield entries
 
-    def _noises(self, stage: int) -> Iterator[Array]:
-        settings = self.config.stage(stage)
+    def _noises(self, phase: int) -> Iterator[Array]:
+        settings = self.config.phase(phase)
         if not settings.noise:
             return repeat(np.zeros(settings.rows))
-        rng = stream(self.config.seed, self.index, stage, 1)
+        rng = stream(self.config.seed, self.index, phase, 1)
         return (rng.normal(0, settings.noise, settings.rows) for _ in count())

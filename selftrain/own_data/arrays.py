@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from selftrain.errors import InputError
-from selftrain.generator.misfit import Rows
+from selftrain.generator.fits.residuals import Rows
 from selftrain.generator.spectrum import Array
 
 

@@ -5,8 +5,8 @@ from scipy.linalg import svdvals
 from scipy.special import chdtri
 
 from selftrain.errors import InputError
-from selftrain.generator.misfit import Misfit
-from selftrain.generator.ridge import Ridge, Singular
+from selftrain.generator.fits.residuals import ResidualMap
+from selftrain.generator.fits.ridge import Ridge, Singular
 from selftrain.generator.spectrum import Array
 from selftrain.own_data.limits import CHANCE, LEAST_RATIO
 
@@ -33,13 +33,13 @@ def require_comparable_scales(name: str, fit: Ridge, rows: Array) -> None:
         )
 
 
-def recentred(X: Array, misfit: Misfit) -> Array | None:
+def recentred(X: Array, residual_map: ResidualMap) -> Array | None:
     """X with its columns centred exactly, if they were centred and that misleads leave-one-out; else None.
 
     Each centred row is minus the sum of the rest. If the all-ones direction holds a share s of the residual
     degrees of freedom, this shrinks the left-out errors by about 1 − s.
     """
-    share = misfit.scaled(np.ones(len(X))).mean() / misfit.scaled_diagonal.sum()
+    share = residual_map.scaled(np.ones(len(X))).mean() / residual_map.scaled_diagonal.sum()
     if (1 - share) ** 2 > LEAST_RATIO:
         return None
     varying = np.ptp(X, axis=0) > 0

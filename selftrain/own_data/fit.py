@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from selftrain.errors import InputError
-from selftrain.generator.rounds import best_round
 from selftrain.generator.spectrum import Array
+from selftrain.generator.stopping.scores import best_round
 from selftrain.own_data import arrays
 
 if TYPE_CHECKING:

@@ -4,9 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from selftrain.generator.intercept import contrasts, from_contrasts, misfit_with_intercept, with_constant
-from selftrain.generator.misfit import Misfit, Rows
-from selftrain.generator.ridge import Fitter, Singular
+from selftrain.generator.fits.intercept import (
+    contrasts,
+    from_contrasts,
+    residual_map_with_intercept,
+    with_constant,
+)
+from selftrain.generator.fits.residuals import ResidualMap, Rows
+from selftrain.generator.fits.ridge import Fitter, Singular
 from selftrain.generator.spectrum import Array
 
 
@@ -25,10 +30,10 @@ class RidgePath:
             slopes = np.column_stack([self._carried, -self._carried @ X.mean(axis=0)])
             self._carried = np.vstack([slopes, np.append(np.zeros(X.shape[1]), 1)])
 
-    def misfit(self, ridge: float) -> Misfit:
+    def residual_map(self, ridge: float) -> ResidualMap:
         """Of round 0."""
-        misfit = self.svd.misfit_at(len(self._X) * ridge)
-        return misfit_with_intercept(misfit) if self._intercept else misfit
+        residual_map = self.svd.residual_map_at(len(self._X) * ridge)
+        return residual_map_with_intercept(residual_map) if self._intercept else residual_map
 
     def start(self, Y: Array, ridges: Array, groups: Sequence[Rows]) -> None:
         """Fit the labels Y, outputs × n, with each ridge."""
@@ -36,7 +41,9 @@ class RidgePath:
         gains = values / (values**2 + len(self._X) * ridges[:, None])
         self._Y, self._groups, self._gains = Y, groups, with_constant(gains) if self._intercept else gains
         self._mixes = (Y @ self._left)[:, None] * self._gains
-        by_ridge = [[misfit.left_out(y, groups) for y in Y] for misfit in map(self.misfit, ridges)]
+        by_ridge = [
+            [residual_map.left_out(y, groups) for y in Y] for residual_map in map(self.residual_map, ridges)
+        ]
         self._first_errors = np.array(by_ridge).swapaxes(0, 1)
 
     def advance(self, fit: Fitter) -> None:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from selftrain.errors import InputError
-from selftrain.generator.intercept import WithIntercept, with_constant
-from selftrain.generator.misfit import Rows
-from selftrain.generator.pooled import Pool, Prior
-from selftrain.generator.ridge import Fitter
-from selftrain.generator.rounds import best_round
+from selftrain.generator.fits.intercept import WithIntercept, with_constant
+from selftrain.generator.fits.residuals import Rows
+from selftrain.generator.fits.ridge import Fitter
 from selftrain.generator.spectrum import Array
+from selftrain.generator.stopping.pilot import Pool, Prior
+from selftrain.generator.stopping.scores import best_round
 from selftrain.own_data import arrays, columns
 from selftrain.own_data.overlap import Overlap
 from selftrain.own_data.ridge_path import RidgePath
@@ -45,7 +45,7 @@ def without_labelled_rows(pool: Array, X: Array) -> Array:
 def independent_groups(X: Array, y: Array, pool: Array, intercept: bool) -> list[Rows]:
     """The rows that must be left out together, for a user who named no groups."""
     first = factored("X", X, 0.0, intercept)
-    if not intercept and columns.recentred(X, first.misfit) is not None:
+    if not intercept and columns.recentred(X, first.residual_map) is not None:
         raise InputError(
             "the labelled rows are centred, so each follows from the rest; set fit_intercept=True"
         )

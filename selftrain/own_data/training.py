@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from selftrain.errors import InputError
-from selftrain.generator.intercept import WithIntercept
-from selftrain.generator.leave_one_out import LeaveOneOut
-from selftrain.generator.ridge import Ridge, factor
+from selftrain.generator.fits.intercept import WithIntercept
+from selftrain.generator.fits.leave_one_out import LeaveOneOut
+from selftrain.generator.fits.ridge import Ridge, factor
 from selftrain.generator.spectrum import Array
-from selftrain.generator.threads import one_blas_thread
+from selftrain.generator.summary import one_blas_thread
 from selftrain.own_data import arrays, columns
 from selftrain.own_data.fit import Fit
 from selftrain.own_data.validity import Audit
@@ -64,7 +64,7 @@ def self_train(
 
     with suitable_threads(design):
         first = factored("X", design, ridge, intercept)
-        centred = None if intercept else columns.recentred(design, first.misfit)
+        centred = None if intercept else columns.recentred(design, first.residual_map)
         if centred is not None:  # or the rounding left in the columns' means would be fitted as a feature
             first = factor(centred, ridge)
         models = [first.fit(labels)]

@@ -7,7 +7,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.special import bdtr, bdtrc
 
-from selftrain.generator.misfit import Misfit, Rows
+from selftrain.generator.fits.residuals import ResidualMap, Rows
 from selftrain.generator.spectrum import Array
 from selftrain.own_data.limits import FEWEST_NEW_ROWS, LEAST_RATIO
 
@@ -34,13 +34,13 @@ class Twins:
         # For each sampled row that has twins: that row, followed by them.
         self._sets = self._twin_sets(self._sample) if matter else []
 
-    def flatter(self, misfit: Misfit, y: Array) -> bool:
+    def flatter(self, residual_map: ResidualMap, y: Array) -> bool:
         """Whether leave-one-out is too hopeful because of twins that a new row would not have."""
         if not self._sets or self._expected(y):
             return False
-        rows, alone = [twins[0] for twins in self._sets], misfit.left_out(y) ** 2
+        rows, alone = [twins[0] for twins in self._sets], residual_map.left_out(y) ** 2
         together = alone.copy()
-        together[rows] = [errors[0] ** 2 for errors in misfit.left_out_together(y, self._sets)]
+        together[rows] = [errors[0] ** 2 for errors in residual_map.left_out_together(y, self._sets)]
         if alone[self._sample].sum() >= LEAST_RATIO * together[self._sample].sum():
             return False
         if self._copies(y):

@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from selftrain.generator.intercept import WithIntercept
-from selftrain.generator.ridge import Ridge
+from selftrain.generator.fits.intercept import WithIntercept
+from selftrain.generator.fits.ridge import Ridge
 from selftrain.generator.spectrum import Array
 from selftrain.own_data.limits import FEWEST_NEW_ROWS
 from selftrain.own_data.overlap import Overlap
@@ -72,7 +72,7 @@ class Audit:
             return CENTRED, CENTRED
         if self._overlap and (shared := self._overlap.shared()):
             return (OVERLAP.format(shared, len(self._X)),) * 2
-        flattered = self.twins.flatter(self._first.misfit, self._y)
+        flattered = self.twins.flatter(self._first.residual_map, self._y)
         fault = TWINS if flattered else DEPENDENT if self._dependent() else None
         if fault:  # groups mend leave-one-out, but iGCV has no use for them
             return None if self._grouped else fault, fault
@@ -80,7 +80,7 @@ class Audit:
 
     def _uneven(self) -> bool:
         """Whether iGCV would rest on a few dependent rows."""
-        weights = self._first.misfit.scaled_diagonal
+        weights = self._first.residual_map.scaled_diagonal
         if np.median(weights) < LEAST_WEIGHT * weights.mean():
             return True
         if self.twins.excess_weight(weights) <= MOST_EXCESS:
@@ -96,7 +96,10 @@ class Audit:
             fit, new = self._first.slopes, self._new - self._first.mean
         else:
             fit, new = self._first, self._new
-        ours, squares = np.sort(self._first.misfit.distances())[3 * len(self._X) // 4], np.vecdot(new, new)
+        ours, squares = (
+            np.sort(self._first.residual_map.distances())[3 * len(self._X) // 4],
+            np.vecdot(new, new),
+        )
         if ours >= NEARER * (fit.penalty + squares.max()):  # no distance exceeds the row's own norm
             return False
         if np.count_nonzero(np.ptp(self._X, axis=0)) < len(self._X):  # so few columns make any rows dependent

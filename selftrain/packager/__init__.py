@@ -1,1 +1,52 @@
-"""From checked tables to the dataset's folder."""
+"""Fill a dataset's folder: tables, figures, pages, source and manifest."""
+
+import shutil
+from importlib.metadata import version
+from pathlib import Path
+
+from selftrain import __version__, project
+from selftrain.configs import Runs
+from selftrain.experiments.survey import Survey
+from selftrain.generator import SAMPLER_VERSION
+from selftrain.manifest import Manifest, data_files, digest, files_in, sha256
+from selftrain.packager import data, pages
+from selftrain.progress import progress
+from selftrain.tables.layouts import Tables
+
+TAG_DIGITS = 12
+
+
+def package(
+    folder: Path, tables: Tables, runs: Runs, found: Survey, repo_id: str | None, environment: dict[str, str]
+) -> Manifest:
+    """Fill the empty `folder`."""
+    data.write_tables(folder, tables)
+    data.write_configs(folder, runs)
+    release = release_tag(_hashes(folder))
+    (folder / "plots").mkdir()
+    for section in progress(found.sections, "Drawing figures"):
+        if section.experiment.figure:
+            section.draw(folder / "plots" / f"{section.name}.png")
+    for name, text in pages.render(tables, found, repo_id, release).items():
+        (folder / name).write_bytes(text.encode())
+    for name, path in project.source_files().items():
+        (folder / "source" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, folder / "source" / name)
+    manifest = Manifest(
+        sampler_version=SAMPLER_VERSION,
+        package_version=__version__,
+        repo_id=repo_id,
+        release=release,
+        environment=environment | {library: version(library) for library in ("pyarrow", "matplotlib")},
+        files=_hashes(folder),
+    )
+    manifest.write(folder)
+    return manifest
+
+
+def release_tag(hashes: dict[str, str]) -> str:
+    return f"data-{digest(data_files(hashes))[:TAG_DIGITS]}"
+
+
+def _hashes(folder: Path) -> dict[str, str]:
+    return {name: sha256(folder / name) for name in sorted(files_in(folder))}

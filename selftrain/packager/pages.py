@@ -6,12 +6,14 @@ from statistics import median
 from typing import Any
 
 import jinja2
+import pyarrow as pa
+import yaml
 
 from selftrain import __version__, project
 from selftrain.experiments.kit import parts, words
 from selftrain.experiments.kit.parts import Table
 from selftrain.experiments.survey import Survey
-from selftrain.packager import metadata
+from selftrain.packager.data import default_splits, parquet_file, split_file
 from selftrain.tables.layouts import CONTEXT, LAYOUTS, RUN_ID, SPLITS, Tables
 from selftrain.validator import logbook, tolerances
 from selftrain.validator.outcome import NOT_APPLICABLE, PASSED
@@ -34,6 +36,9 @@ GRID = {
     "trials": "trials",
 }
 
+SIZES = {10**3: "n<1K", 10**4: "1K<n<10K", 10**5: "10K<n<100K", 10**6: "100K<n<1M", 10**7: "1M<n<10M"}
+DTYPES = {pa.string(): "string", pa.int64(): "int64", pa.float64(): "float64", pa.bool_(): "bool"}
+
 
 def render(tables: Tables, found: Survey, repo_id: str | None, release: str) -> dict[str, str]:
     """Each page's text, by its file name."""
@@ -42,7 +47,7 @@ def render(tables: Tables, found: Survey, repo_id: str | None, release: str) -> 
     claims = _grouped(records["claim"], "verdict")
     contradicted = [*claims.get(parts.NOT_REPRODUCED, []), *claims.get(parts.PARTLY, [])]
     values = {
-        "header": metadata.header(tables, release),
+        "header": header(tables, release),
         "repo_id": repo_id,
         "release": release,
         "version": __version__,
@@ -135,3 +140,45 @@ def _grid(runs: list[Row]) -> Iterator[dict[str, str]]:
 
 def _span(values: set[Any]) -> str:
     return "–".join(map(words.shown, sorted({min(values), max(values)}))) if values else ""
+
+
+def header(tables: Tables, release: str) -> str:
+    """The default config has three splits, and each table is a config of its own too.
+
+    `load_dataset` keys its cache on this header, so naming the release in it keeps a rebuilt folder fresh.
+    """
+    splits = default_splits(tables)
+    files = {"default": {name: split_file(name) for name in splits}}
+    files |= {name: {"train": parquet_file(name)} for name in tables}
+    schemas = {"default": splits["trajectories"].schema} | {
+        name: table.schema for name, table in tables.items()
+    }
+    rows = sum(map(len, tables.values()))
+    fields = {
+        "pretty_name": "Self-training in linear regression: denoising and forgetting",
+        "license": "mit",
+        "size_categories": [next((size for limit, size in SIZES.items() if rows < limit), "10M<n<100M")],
+        "task_categories": ["tabular-regression"],
+        "tags": ["synthetic", "simulation", "self-training", "self-distillation", "reproduction"],
+        "configs": [
+            {
+                "config_name": config,
+                "description": f"Release {release}",
+                "data_files": [{"split": split, "path": path} for split, path in paths.items()],
+            }
+            for config, paths in files.items()
+        ],
+        "dataset_info": [
+            {"config_name": config, "features": _features(schema)} for config, schema in schemas.items()
+        ],
+    }
+    return yaml.safe_dump(fields, sort_keys=False, default_flow_style=None)
+
+
+def _features(schema: pa.Schema) -> list[dict[str, Any]]:
+    return [
+        {"name": field.name, "sequence": DTYPES[field.type.value_type]}
+        if pa.types.is_list(field.type)
+        else {"name": field.name, "dtype": DTYPES[field.type]}
+        for field in schema
+    ]

@@ -1,20 +1,26 @@
 """All that a run's last digits depend on, besides its config."""
 
+import ast
 import platform
+import re
 from functools import cache
 
 from selftrain import project
 from selftrain.manifest import digest
-from selftrain.runner.logic import logic
 
 SAMPLER = ("selftrain/configs/", "selftrain/generator/")
+
+# No name, option or einsum subscript has three words in a row.
+_SENTENCE = re.compile(r"\b[A-Za-z]+ [A-Za-z]+ [A-Za-z]+\b")
+# Here a string is data, whatever it says: it is split, compared, matched or looked up.
+_READS_STRINGS = (ast.Attribute, ast.Compare, ast.MatchValue, ast.Subscript)
 
 
 @cache
 def sampler_code() -> str:
     """A digest of the sampler's logic. Comments, docstrings and messages do not count."""
     files = {name: path for name, path in project.source_files().items() if name.startswith(SAMPLER)}
-    return digest({name: logic(path.read_text("utf-8")) for name, path in files.items()})
+    return digest({name: without_prose(path.read_text("utf-8")) for name, path in files.items()})
 
 
 @cache
@@ -34,3 +40,29 @@ def environment() -> dict[str, str]:
         "blas": ", ".join(sorted(kernels)) or build["Build Dependencies"]["blas"]["name"],
         "cpu": " ".join([platform.system(), platform.machine(), *build["SIMD Extensions"].get("found", [])]),
     }
+
+
+def without_prose(source: str) -> str:
+    """`source` less its comments, layout and docstrings, the arguments of its errors, and its sentences."""
+    return ast.unparse(_WithoutProse().generic_visit(ast.parse(source)))
+
+
+class _WithoutProse(ast.NodeTransformer):
+    def visit(self, node: ast.AST) -> ast.AST | None:
+        match node:
+            case ast.Expr(value=ast.Constant(value=str())):  # a docstring
+                return None
+            case ast.Raise(exc=ast.Call(func=error)):
+                return ast.Raise(error, None)
+            case ast.Constant() | ast.JoinedStr():
+                return ast.Constant("") if _is_sentence(node) else node
+            case _ if isinstance(node, _READS_STRINGS):
+                return node
+        return self.generic_visit(node)
+
+
+def _is_sentence(node: ast.Constant | ast.JoinedStr) -> bool:
+    """A value in an f-string counts as a word."""
+    parts = node.values if isinstance(node, ast.JoinedStr) else [node]
+    text = "".join(str(part.value) if isinstance(part, ast.Constant) else "value" for part in parts)
+    return bool(_SENTENCE.search(text))

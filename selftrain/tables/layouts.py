@@ -1,13 +1,129 @@
-"""The published tables: which columns each has, and in what order."""
+"""The published tables: which columns each has, and in what order.
+
+The settings' columns follow from the fields of `Config`, so a new field is published by itself.
+"""
+
+from collections.abc import Iterator
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import pyarrow as pa
+from pydantic.fields import FieldInfo
 
+from selftrain.configs import Config
+from selftrain.configs.fields import Kind, PowerLaw, Spectrum, Spiked
 from selftrain.configs.settings import PUBLISHED_TRIALS, PUBLISHED_WITH_EXPECTED_LEVERAGE
+from selftrain.configs.support import OBSERVERS, departures
 from selftrain.tables import schema
-from selftrain.tables.columns import Column, Layout, columns_of
-from selftrain.tables.settings import SETTINGS
+from selftrain.tables.schema import ARROW_TYPES, FLOAT, TEXT, Column, Layout, columns_of
+
+PAPERS_SIGNAL, PAPERS_POWER_LAW_SIGNAL = (1.0,), (1.0,) * 10
+LISTED = 4  # numbers in a label, before an ellipsis
 
 Tables = dict[str, pa.Table]
+
+
+def config_columns(model: type[Config] = Config) -> list[Column]:
+    """A field that is an object gives a column for its kind, and one for each parameter of any kind."""
+    columns = []
+    for name, field in model.model_fields.items():
+        forms = list(_forms(field.annotation))
+        kinds = [form for form in forms if isinstance(form, type) and issubclass(form, Kind)]
+        plain = [form for form in forms if form not in (*kinds, NoneType)]
+        nullable = NoneType in forms or bool(plain and kinds)
+        columns.append(Column(name, _arrow_type(plain[0]) if plain else TEXT, _meaning(field), nullable))
+        for parameter, its in (item for kind in kinds for item in kind.model_fields.items()):
+            if parameter != "kind":
+                arrow_type = _arrow_type(its.annotation)
+                columns.append(Column(_nested(name, parameter), arrow_type, _meaning(its), nullable=True))
+    return columns
+
+
+def _meaning(field: FieldInfo) -> str:
+    if field.description is None:
+        raise TypeError(f"a config field needs a description, as it is published: {field}")
+    return field.description
+
+
+def _forms(annotation: Any) -> Iterator[Any]:
+    """The plain types that an annotation allows."""
+    if get_origin(annotation) is Annotated:
+        yield from _forms(get_args(annotation)[0])
+    elif get_origin(annotation) in (Union, UnionType):
+        for member in get_args(annotation):
+            yield from _forms(member)
+    else:
+        yield annotation
+
+
+def _arrow_type(annotation: Any) -> pa.DataType:
+    (form,) = _forms(annotation)
+    if get_origin(form) is tuple:
+        return pa.list_(_arrow_type(get_args(form)[0]))
+    return TEXT if get_origin(form) is Literal else ARROW_TYPES[form]
+
+
+def _nested(name: str, parameter: str) -> str:
+    return parameter if name == "covariance" else f"{name}_{parameter}"
+
+
+SETTINGS = {
+    column.name: column
+    for column in (
+        Column("run_id", TEXT, "the run's key in `configs.json`"),
+        *config_columns(),
+        Column("spike", FLOAT, "the largest spike", nullable=True),
+        Column(
+            "variant", TEXT, "null for the paper's procedure and signal, else what differs", nullable=True
+        ),
+    )
+}
+
+
+def described(run_id: str, config: Config) -> dict[str, Any]:
+    """A run's value for each of `SETTINGS`."""
+    row: dict[str, Any] = dict.fromkeys(SETTINGS)
+    for name, value in config:
+        if isinstance(value, Kind):
+            row |= {_nested(name, parameter): its for parameter, its in value if parameter != "kind"}
+            value = value.kind if SETTINGS[name].type == TEXT else None
+        row[name] = value
+    return row | {
+        "run_id": run_id,
+        "spike": max(config.spikes or (), default=None),
+        "variant": variant(config),
+    }
+
+
+def has_usual_signal(config: Config) -> bool:
+    """The paper's: a 1 on the spike, or ten leading ones where there is no unit bulk."""
+    return config.signal == (PAPERS_POWER_LAW_SIGNAL if config.spikes is None else PAPERS_SIGNAL)
+
+
+def variant(config: Config) -> str | None:
+    """All that sets a run apart from the paper's at the same s or α, n, ρ and σ."""
+    differences = {name: value for name, value in departures(config) if name not in OBSERVERS}
+    if not isinstance(config.covariance, Spectrum) and len(config.spikes or ()) <= 1:
+        del differences["covariance"]
+    if has_usual_signal(config):
+        del differences["signal"]
+    return "; ".join(f"{name}={_label(value)}" for name, value in differences.items()) or None
+
+
+def _label(value: object) -> str:
+    match value:
+        case Spiked():
+            return f"spiked {_label(value.spikes)}"
+        case PowerLaw():
+            return f"power_law {_label(value.alpha)}"
+        case Kind():
+            return value.kind
+        case tuple() if len(value) > LISTED:
+            return f"{_label(value[:LISTED])} ... ({len(value)})"
+        case tuple():
+            return " ".join(map(_label, value)) or "0"
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
 
 RUN_ID = SETTINGS["run_id"]
 # The settings that are repeated beside results, so that most filters need no join.

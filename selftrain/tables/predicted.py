@@ -7,10 +7,9 @@ import numpy as np
 
 from selftrain.configs import Config
 from selftrain.generator import theory
-from selftrain.generator.rounds import best_round
 from selftrain.generator.spectrum import null_risk, signal_of
-from selftrain.tables.columns import Floats, Ints
-from selftrain.tables.schema import MAX_DIRECTIONS, Predicted, PredictedChoice, RunFacts
+from selftrain.generator.stopping.scores import best_round
+from selftrain.tables.schema import MAX_DIRECTIONS, Floats, Ints, Predicted, PredictedChoice, RunFacts
 
 
 class Prediction(NamedTuple):

@@ -10,9 +10,19 @@ import numpy as np
 import pyarrow.compute as pc
 
 from selftrain.configs import Config, Runs
-from selftrain.tables.columns import FLOAT, Floats, columns_of
 from selftrain.tables.layouts import Tables
-from selftrain.tables.schema import Directions, Igcv, RunFacts, Selection, Stopping, Trajectory, Trials
+from selftrain.tables.schema import (
+    FLOAT,
+    Directions,
+    Floats,
+    Igcv,
+    RunFacts,
+    Selection,
+    Stopping,
+    Trajectory,
+    Trials,
+    columns_of,
+)
 
 Part = TypeVar("Part")
 

@@ -13,8 +13,8 @@ from selftrain.configs.settings import MEASUREMENT
 from selftrain.generator.spectrum import Array
 from selftrain.tables.view import Run
 from selftrain.validator import tolerances
+from selftrain.validator.against_theory import where_known
 from selftrain.validator.outcome import Outcome, Outcomes, check, compare, left_out
-from selftrain.validator.statistics import where_known
 from selftrain.validator.subject import Subject
 
 # These do not change what a round's risk is. A run must share every other field with an entry.

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from selftrain.configs import Config, parse_config
-from selftrain.generator import tails, theory
+from selftrain.generator import intervals, theory
 from selftrain.generator.spectrum import Array, Eigenspaces, rounding_floor
 from selftrain.tables.view import Run
 from selftrain.validator import tolerances
@@ -24,7 +24,7 @@ class Theories:
 class Subject:
     run: Run
     comparisons: int  # the Monte Carlo comparisons of the whole build, which share one false-alarm rate
-    has_twin: bool
+    is_enlarged: bool
 
     @property
     def config(self) -> Config:
@@ -61,7 +61,7 @@ class Subject:
 
     @cached_property
     def skewness(self) -> Array:
-        return tails.skewness_bound(self.config)
+        return intervals.skewness_bound(self.config)
 
     @cached_property
     def critical_value(self) -> Array:

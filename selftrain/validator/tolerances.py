@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from selftrain.configs import Config
-from selftrain.generator import tails
+from selftrain.generator import intervals
 from selftrain.generator.spectrum import UNDERFLOW, Array
 from selftrain.generator.theory import Equivalent
 from selftrain.tables.view import Run
 
 FALSE_ALARM = 1e-3  # the chance that a correct build fails any Monte Carlo comparison
-COMPARISONS_A_ROUND = 6  # at most: risk, bias, move, iGCV, the twin and the logbook
+COMPARISONS_A_ROUND = 6  # at most: risk, bias, move, iGCV, the closed form and the logbook
 SOLVER_ERROR = 1e-7  # of the risk: the samplers' iterative solves stop at a tenth of this
 DECAYED = 1e-12  # of the run's largest risk: what is left of that is its rounding error
 LEAST_DOF = 20  # n·d, below which the equivalent's error is no longer of first order
@@ -31,7 +31,7 @@ def comparisons(runs: list[Run]) -> int:
 
 def critical_value(trials: int, comparisons: int, skewness: Array) -> Array:
     """The standard errors by which a correct mean may be off, by round."""
-    return tails.simultaneous_factor(FALSE_ALARM, comparisons, trials, skewness)
+    return intervals.simultaneous_factor(FALSE_ALARM, comparisons, trials, skewness)
 
 
 def hoeffding(trials: int, comparisons: int) -> float:

@@ -8,8 +8,8 @@ from pyarrow import csv, parquet
 
 from selftrain.errors import CheckError, listing
 from selftrain.manifest import Manifest
+from selftrain.packager import release_tag
 from selftrain.packager.data import CSV_FILES, default_splits, parquet_file, split_file
-from selftrain.packager.packing import release_tag
 from selftrain.progress import progress
 from selftrain.tables.layouts import LAYOUTS, Tables
 from selftrain.verifier.differences import differences

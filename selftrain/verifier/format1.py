@@ -10,13 +10,12 @@ from math import nan
 import numpy as np
 
 from selftrain.configs import Config, Runs
-from selftrain.generator.rounds import best_round
+from selftrain.generator.stopping.scores import best_round
 from selftrain.generator.summary import Summary
 from selftrain.tables import assembly
-from selftrain.tables.columns import Floats
 from selftrain.tables.layouts import Tables
 from selftrain.tables.predicted import Prediction, predict
-from selftrain.tables.schema import Selection
+from selftrain.tables.schema import Floats, Selection
 
 CONTEXT = "experiment n p rho sigma ridge spike alpha"
 COLUMNS = {
@@ -50,9 +49,9 @@ def _parts(config: Config, summary: Summary) -> assembly.Parts:
 
 
 def _factor(config: Config) -> Floats:
-    stages = map(config.stage, range(config.T + 1))
+    phases = map(config.phase, range(config.T + 1))
     wild = [
-        not stage.ridge and stage.noise > 0 and abs(config.p - stage.rows) <= WILD_GAP for stage in stages
+        not phase.ridge and phase.noise > 0 and abs(config.p - phase.rows) <= WILD_GAP for phase in phases
     ]
     return np.where(np.logical_or.accumulate(wild), nan, RESOLVED_BY)
 
@@ -61,7 +60,7 @@ def _prediction(config: Config) -> Prediction:
     by_round, choice, facts, survival = predict(config)
     absent = np.full(config.T + 1, nan)
     isotropic = config.spikes is not None and set(config.spikes) <= {1}
-    tall = all(stage.rows >= config.p for stage in config.stages)
+    tall = all(phase.rows >= config.p for phase in config.phases)
     if config.design != "fresh" or not (isotropic or tall):
         by_round = replace(by_round, exact_R=absent)
     if config.design == "reused" and (config.ridge or config.pseudo_label_sigma):

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from selftrain.experiments.kit.estimates import Estimate, igcv_of
 from selftrain.experiments.kit.group import Group
-from selftrain.tables.columns import Floats
+from selftrain.tables.schema import Floats
 from selftrain.tables.view import Run
 
 # Okabe and Ito's palette for colour-blind readers. Each colour also has its own marker.

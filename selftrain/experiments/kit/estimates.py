@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from selftrain.experiments.kit.words import percent, rounded
-from selftrain.generator import tails
-from selftrain.tables.columns import Floats
-from selftrain.tables.schema import Igcv, Scores
+from selftrain.generator import intervals
+from selftrain.tables.schema import Floats, Igcv, Scores
 from selftrain.tables.view import Run
 
 STILL = 1e-7  # of the risk; an ill-conditioned fit is right to about this
@@ -108,6 +107,6 @@ def share(value: float, low: float, high: float) -> str:
 
 def mean_over_trials(run: Run, values: Floats) -> Estimate:
     """Of a value for each of a run's published trials."""
-    factor = float(tails.interval_factor(tails.skewness_bound(run.config)[-1], len(values)))
+    factor = float(intervals.interval_factor(intervals.skewness_bound(run.config)[-1], len(values)))
     error = math.nan if math.isnan(factor) else float(np.std(values, ddof=1)) / math.sqrt(len(values))
     return Estimate(float(np.mean(values)), factor * error)

@@ -10,7 +10,7 @@ from selftrain.configs.fields import PowerLaw
 from selftrain.configs.support import OBSERVERS, departures
 from selftrain.experiments.kit.estimates import theory_round
 from selftrain.experiments.kit.words import USUAL_SIGNAL, series, terms
-from selftrain.generator.tails import LEAST_TRIALS
+from selftrain.generator.intervals import LEAST_TRIALS
 from selftrain.tables.view import Run
 
 Key = TypeVar("Key")

@@ -11,8 +11,8 @@ from selftrain.experiments.kit.estimates import course, risk_at
 from selftrain.experiments.kit.group import Group
 from selftrain.experiments.kit.parts import Case, Measured
 from selftrain.experiments.kit.words import count, percent, rounded, shown
-from selftrain.generator import tails
-from selftrain.tables.columns import Floats, Ints
+from selftrain.generator import intervals
+from selftrain.tables.schema import Floats, Ints
 from selftrain.tables.view import Run
 from selftrain.validator import logbook
 
@@ -31,7 +31,7 @@ def decided(held: object, failed: object) -> Case:
 
 def band(comparisons: int, run: Run) -> float:
     """How many standard errors make a 95% band that holds for all the comparisons at once."""
-    return float(tails.simultaneous_factor(LEVEL, comparisons, run.config.trials))
+    return float(intervals.simultaneous_factor(LEVEL, comparisons, run.config.trials))
 
 
 def steps(values: Floats, se: Floats, run: Run, among: int = 1) -> Ints:

@@ -11,8 +11,8 @@ from selftrain.experiments.kit import drawing
 from selftrain.experiments.kit.estimates import Estimate, regret, share
 from selftrain.experiments.kit.group import Group
 from selftrain.experiments.kit.words import rounded, shown
-from selftrain.generator.rounds import best_simulated
-from selftrain.tables.columns import Floats
+from selftrain.generator.stopping.scores import best_simulated
+from selftrain.tables.schema import Floats
 from selftrain.tables.view import Run
 
 SETTINGS = 8  # in a benchmark

@@ -7,7 +7,7 @@ from itertools import groupby
 from selftrain.configs import Config
 from selftrain.configs.fields import Isotropic, PowerLaw, Spectrum, Spiked
 from selftrain.configs.support import OBSERVERS, departures
-from selftrain.tables.settings import has_usual_signal
+from selftrain.tables.layouts import has_usual_signal
 
 SYMBOLS = {
     "covariance": "Σ",

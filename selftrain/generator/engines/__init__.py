@@ -1,6 +1,6 @@
-"""One exact sampler a file, each with `sample(config, trials) -> Block`.
+"""One exact sampler a module, each with `sample(config, trials) -> Block`.
 
-`selftrain.configs.engines` says which configs each one takes.
+`selftrain.configs.engine_specs` says which configs each one takes.
 """
 
 from collections.abc import Callable

@@ -9,12 +9,12 @@ from functools import partial
 import numpy as np
 
 from selftrain.configs import Config
-from selftrain.configs.engines.bidiagonal import batch_size
-from selftrain.generator.banded import Bidiagonal, chi_squares, degrees
+from selftrain.configs.engine_specs.bidiagonal import batch_size
 from selftrain.generator.block import Block, in_batches, stream
-from selftrain.generator.leverage import ExpectedTraces
+from selftrain.generator.engines.banded import Bidiagonal, chi_squares, degrees
+from selftrain.generator.engines.spiked import Models, Step, Wishart
 from selftrain.generator.spectrum import Array, leading_eigenvalues
-from selftrain.generator.tracked import Models, Step, Wishart
+from selftrain.generator.stopping.expected_leverage import ExpectedTraces
 
 
 def sample(config: Config, trials: range) -> Block:
@@ -25,12 +25,12 @@ def sample(config: Config, trials: range) -> Block:
 
 def _sample_batch(config: Config, traces: ExpectedTraces | None, trials: range) -> Block:
     rng, models = stream(config.seed, trials.start), Models(config, len(trials))
-    stages, others = config.stages, config.p - config.tracked - 1
+    phases, others = config.phases, config.p - config.tracked - 1
 
     def fresh_round(t: int) -> Step:
-        stage = stages[min(t, 1)]
-        sizes = (len(trials), stage.rows, models.columns(t), others)
-        return models.refit(t, Banded(rng, *sizes, stage.ridge) if stage.ridge else Wishart(rng, *sizes))
+        phase = phases[min(t, 1)]
+        sizes = (len(trials), phase.rows, models.columns(t), others)
+        return models.refit(t, Banded(rng, *sizes, phase.ridge) if phase.ridge else Wishart(rng, *sizes))
 
     if traces is None:
         for t in range(config.T + 1):
@@ -48,7 +48,7 @@ def _sample_batch(config: Config, traces: ExpectedTraces | None, trials: range) 
 
 
 class Banded:
-    """The design [W | B 0], as `tracked.Design` asks. W is (columns, trials, rows), and so is T⁻¹W."""
+    """The design [W | B 0], as `spiked.Design` asks. W is (columns, trials, rows), and so is T⁻¹W."""
 
     def __init__(
         self, rng: np.random.Generator, trials: int, rows: int, columns: int, others: int, ridge: float
@@ -78,6 +78,19 @@ class First(Banded):
     def leak(self, weights: Array) -> Array:
         return super().leak(np.delete(weights, self._k, axis=0))
 
+    def traces(self, strengths: Array) -> tuple[Array, Array]:
+        """tr K⁻¹, and the diagonal of P₀ with the bulk's entries summed, given the spikes' strengths s.
+
+        Woodbury's identity gives both from C = (diag(1/s) + M₁₁)⁻¹.
+        """
+        inverse_strengths, spike_columns = 1 / strengths, self.solved[: self._k]
+        C = np.linalg.inv(self.spike_gram.T + np.diag(inverse_strengths)).T
+        taken_by_spikes = np.einsum("ijb,ijb->b", C, _inner_products(spike_columns, spike_columns))
+        inverse_trace = self.B.inverse_trace() - taken_by_spikes
+        on_spikes = 1 - np.einsum("jjb,j->jb", C, inverse_strengths)
+        on_all = self.W.shape[-1] - self.B.penalty * inverse_trace
+        return inverse_trace, np.vstack([on_spikes, on_all - on_spikes.sum(axis=0)])
+
 
 class Labelled:
     """Fits round 0 and keeps its rows, to score every round's models on them.
@@ -92,19 +105,13 @@ class Labelled:
         self._rng, self._models, self._B = rng, models, first.B
         self._sigma, self._dimensions = config.sigma, config.p - k
 
-        # Woodbury's identity gives tr K⁻¹ and each spike's (P₀)ⱼⱼ from C = (diag(1/s) + M₁₁)⁻¹.
-        inverse_strengths = 1 / leading_eigenvalues(config.covariance, k)
-        C = np.linalg.inv(first.spike_gram.T + np.diag(inverse_strengths)).T
-        overlaps = _inner_products(first.solved[:k], first.solved[:k])
-        trace = first.B.inverse_trace() - np.einsum("ijb,ijb->b", C, overlaps)
-        on_spikes = 1 - np.einsum("jjb,j->jb", C, inverse_strengths)
-        on_bulk = n - first.B.penalty * trace - on_spikes.sum(axis=0)
-        self.kept_shares = np.vstack([on_spikes, on_bulk])  # the diagonal of P₀, with the bulk's summed
+        trace, self.kept_shares = first.traces(leading_eigenvalues(config.covariance, k))
 
         # y − X₀β̂ + hg combines these: the spikes' columns, the noise, g, and B times the bulk's direction.
         self._terms = np.empty((k + 3, trials, n))
         self._terms[: k + 1] = first.W
         np.multiply(first.dual, (n / trace)[:, None], out=self._terms[k + 1])
+
         self.seen, self.unseen = first.spread, np.zeros(trials)
         empty = models.bulk == 0
         self.seen[empty, 0] = 1  # a bulk of 0 may be given any direction

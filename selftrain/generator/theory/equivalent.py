@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from selftrain.configs import Config
+from selftrain.configs.settings import Settings
 from selftrain.configs.support import (
     ANY_COVARIANCE,
     ANY_COVARIANCE_FRESH,
@@ -13,13 +13,12 @@ from selftrain.configs.support import (
     Support,
 )
 from selftrain.generator.spectrum import Array, Eigenspaces
-from selftrain.generator.theory import designs
-from selftrain.generator.theory.curves import Curves
+from selftrain.generator.theory.curves import DESIGNS, Curves, design_refusal, moving_rounds, to_horizon
 
 FEATURES = {
     *ANY_COVARIANCE,
     *ANY_COVARIANCE_FRESH,
-    *designs.FEATURES,
+    *DESIGNS,
     ZERO_EIGENVALUES,
     "signal=power_law",
     "covariates=rademacher",
@@ -29,7 +28,7 @@ FEATURES = {
     "ridge",
     "ridge_fresh",
 }
-SUPPORT = Support(FEATURES, designs.refusal, ignored=OBSERVERS)
+SUPPORT = Support(FEATURES, design_refusal, ignored=OBSERVERS)
 
 
 class Equivalent(NamedTuple):
@@ -69,7 +68,7 @@ class Shrinkage(NamedTuple):
         return float(self.noise**2 + of_mean + of_variance) / self.slack
 
 
-def deterministic_equivalent(config: Config) -> Equivalent | None:
+def deterministic_equivalent(config: Settings) -> Equivalent | None:
     """The equivalent for t = 0..T, or None where it does not apply.
 
     With a round's own eigenvalues sᵢ, ridge λ, rows n and label noise σ, let κ solve λ/κ + Σqᵢ/n = 1, where
@@ -81,11 +80,11 @@ def deterministic_equivalent(config: Config) -> Equivalent | None:
     """
     if SUPPORT.refusal(config):
         return None
-    rounds = designs.moving_rounds(config)
+    rounds = moving_rounds(config)
     spaces = [Eigenspaces.of(config, t) for t in rounds[:2]]
     steps = [
-        Shrinkage.of(space, stage.rows, stage.noise, stage.ridge)
-        for space, stage in zip(spaces, config.stages, strict=False)
+        Shrinkage.of(space, phase.rows, phase.noise, phase.ridge)
+        for space, phase in zip(spaces, config.phases, strict=False)
     ]
     signal, weights = spaces[0].signal, spaces[0].counts * spaces[0].values
     survival, bias = _means(steps, len(rounds), signal, weights[: len(signal)])
@@ -98,8 +97,8 @@ def deterministic_equivalent(config: Config) -> Equivalent | None:
         mean, variance[t] = survival[t] * signal, np.einsum("i,i", weights, by_space)
 
     return Equivalent(
-        Curves(designs.to_horizon(config, bias), designs.to_horizon(config, variance)),
-        designs.to_horizon(config, survival),
+        Curves(to_horizon(config, bias), to_horizon(config, variance)),
+        to_horizon(config, survival),
         kappa=steps[0].kappa,
         dof=min(step.rows * step.slack for step in steps),
         rows=min(step.rows for step in steps),

@@ -5,12 +5,12 @@ the teacher onto the span of its rows. That is known exactly for one spike, and 
 """
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from selftrain.configs import Config
-from selftrain.configs.stage import Stage
+from selftrain.configs.settings import Phase, Settings
 from selftrain.configs.support import (
     ANY_COVARIANCE,
     ANY_COVARIANCE_FRESH,
@@ -18,46 +18,50 @@ from selftrain.configs.support import (
     ZERO_EIGENVALUES,
     Support,
 )
-from selftrain.generator.spectrum import Eigenspaces, signal_of
-from selftrain.generator.theory import designs
-from selftrain.generator.theory.curves import Curves
-from selftrain.generator.theory.projector import spike_entry
+from selftrain.generator.spectrum import Array, Eigenspaces, signal_of
+from selftrain.generator.theory.curves import DESIGNS, Curves, design_refusal, moving_rounds, to_horizon
 
 FEATURES = {
     *ANY_COVARIANCE,
     *ANY_COVARIANCE_FRESH,
-    *designs.FEATURES,
+    *DESIGNS,
     ZERO_EIGENVALUES,
     "signal=power_law",
     "n_fresh",
     "pseudo_label_sigma",
 }
 
+STEP = 0.25  # of δ's width, and at most this: the rule's error is then about exp(−π²/STEP), or 1e-17
+TAIL = 45.0  # the grid ends where every integrand has fallen by exp(−TAIL)
+PROBE = 10.0  # widths from the mode, at which the density's rate of fall is read
+SERIES_BELOW = 0.01  # above this, expm1(x) − x keeps 13 digits; below it, the series keeps all
+SERIES = [1 / math.factorial(power) for power in range(7, 1, -1)]
 
-def _overdetermined(config: Config) -> bool:
-    return all(stage.rows > stage.rank(config.p) for stage in config.stages)
+
+def _overdetermined(config: Settings) -> bool:
+    return all(phase.rows > phase.rank(config.p) for phase in config.phases)
 
 
-def _spike_place(config: Config) -> int | None:
+def _spike_place(config: Settings) -> int | None:
     """The one coordinate outside of which all rounds have unit eigenvalues, or None if there is none such."""
     places = set[int]()
-    for stage in config.stages:
-        if stage.spikes is None:
+    for phase in config.phases:
+        if phase.spikes is None:
             return None
-        places.update(place for place, spike in enumerate(stage.spikes) if spike != 1)
+        places.update(place for place, spike in enumerate(phase.spikes) if spike != 1)
     return max(places, default=0) if len(places) <= 1 else None
 
 
-def _limit(config: Config) -> str | None:
+def _limit(config: Settings) -> str | None:
     if _spike_place(config) is None and not _overdetermined(config):
         return "it needs at most one spike over a unit bulk, or more rows than directions in every round"
-    return designs.refusal(config)
+    return design_refusal(config)
 
 
 SUPPORT = Support(FEATURES, _limit, ignored=OBSERVERS)
 
 
-def exact_mean(config: Config) -> Curves | None:
+def exact_mean(config: Settings) -> Curves | None:
     """Bias and variance for t = 0..T at the run's own n and p, to a relative 1e-9. None if they are unknown.
 
     They are known for ridgeless Gaussian runs with at most one spike over a unit bulk, and for those with
@@ -67,19 +71,19 @@ def exact_mean(config: Config) -> Curves | None:
         return None
     place = _spike_place(config)
     curves = _least_squares(config) if place is None else _one_spike(config, place)
-    return Curves(designs.to_horizon(config, curves.bias), designs.to_horizon(config, curves.variance))
+    return Curves(to_horizon(config, curves.bias), to_horizon(config, curves.variance))
 
 
-def _noise_scale(stage: Stage, p: int) -> float:
+def _noise_scale(phase: Phase, p: int) -> float:
     """f, where the round's label noise is worth the covariance f Σ⁻¹."""
-    return stage.noise**2 / (abs(stage.rank(p) - stage.rows) - 1) if stage.noise else 0.0
+    return phase.noise**2 / (abs(phase.rank(p) - phase.rows) - 1) if phase.noise else 0.0
 
 
-def _least_squares(config: Config) -> Curves:
+def _least_squares(config: Settings) -> Curves:
     """Each round passes on all that its rows can see of its teacher, and adds its noise."""
     first = Eigenspaces.of(config)
-    rounds = np.array(designs.moving_rounds(config))
-    per_direction = _noise_scale(config.stage(0), config.p)
+    rounds = np.array(moving_rounds(config))
+    per_direction = _noise_scale(config.phase(0), config.p)
     bias, variance = np.zeros(len(rounds)), np.full(len(rounds), per_direction * first.rank)
     if len(rounds) > 1:
         later = Eigenspaces.of(config, 1)
@@ -87,7 +91,7 @@ def _least_squares(config: Config) -> Curves:
         energy = first.values[: len(first.signal)] * first.signal**2
         bias[1:] = energy[~seen[: len(energy)]].sum()
         ratios = np.divide(first.values, later.values, out=np.zeros(len(seen)), where=seen)
-        added = _noise_scale(config.stage(1), config.p) * first.total(ratios)
+        added = _noise_scale(config.phase(1), config.p) * first.total(ratios)
         variance[1:] = per_direction * first.counts[seen].sum() + added * rounds[1:]
     return Curves(bias, variance)
 
@@ -131,18 +135,18 @@ def _transfers(spike: float, rows: int, p: int) -> tuple[Transfer, Transfer]:
     )
 
 
-def _one_spike(config: Config, place: int) -> Curves:
+def _one_spike(config: Settings, place: int) -> Curves:
     signal = signal_of(config)
     on_spike = float(signal[place : place + 1].sum())
     in_bulk = math.sqrt(np.square(signal[:place]).sum() + np.square(signal[place + 1 :]).sum())
     spike, bulk = Part(on_spike, 0, 0), Part(in_bulk, 0, 0)
-    strengths = [math.prod(stage.spikes or ()) for stage in config.stages]  # all but one of them are 1
+    strengths = [math.prod(phase.spikes or ()) for phase in config.phases]  # all but one of them are 1
     bias, variance = [], []
-    for t in designs.moving_rounds(config):
+    for t in moving_rounds(config):
         if t <= 1:  # all later rounds are like round 1
-            stage, strength = config.stage(t), strengths[t]
-            noise = _noise_scale(stage, config.p)
-            to_spike, to_bulk = _transfers(strength, stage.rows, config.p)
+            phase, strength = config.phase(t), strengths[t]
+            noise = _noise_scale(phase, config.p)
+            to_spike, to_bulk = _transfers(strength, phase.rows, config.p)
         if noise:
             spike = spike._replace(variance=spike.variance + noise / strength)
             bulk = bulk._replace(variance=bulk.variance + noise * (config.p - 1))
@@ -150,3 +154,57 @@ def _one_spike(config: Config, place: int) -> Curves:
         bias.append(strengths[0] * spike.missed**2 + bulk.missed**2)
         variance.append(strengths[0] * spike.variance + bulk.variance)
     return Curves(np.array(bias, dtype=float), np.array(variance, dtype=float))
+
+
+class SpikeEntry(NamedTuple):
+    """Each is computed on its own, as taking one from the others would cancel for a strong or weak spike."""
+
+    kept: float  # E π
+    lost: float  # E (1 − π)
+    variance: float  # Var π
+    leak: float  # E π(1 − π), the squared norm of the rest of the projector's row
+
+
+@lru_cache(maxsize=4096)  # a sweep over the noise or the signal repeats the same few
+def spike_entry(spike: float, rows: int, p: int) -> SpikeEntry:
+    """The moments of π for a design of `rows` < `p` rows, each to a relative 1e-12 or better."""
+    odds = spike * rows / (p - rows)  # π/(1 − π) at the mode
+    # π² or (1 − π)² can outgrow its value at the mode by the odds squared, and so lift a tail.
+    delta = _nodes(rows, p, fall=TAIL + 2 * abs(math.log(odds)))
+    weights = np.exp(_log_density(delta, rows, p))
+    weights /= weights.sum()
+
+    def mean(values: Array) -> float:
+        return float((weights * values).sum())
+
+    all_odds = odds * np.exp(delta)
+    kept, lost = all_odds / (1 + all_odds), 1 / (1 + all_odds)
+    from_mode = odds / (1 + odds) * lost * np.expm1(delta)  # π − π₀, with no subtraction
+    variance = mean((from_mode - mean(from_mode)) ** 2)
+    return SpikeEntry(mean(kept), mean(lost), variance, mean(kept * lost))
+
+
+def _nodes(rows: int, p: int, fall: float) -> Array:
+    """An even grid in δ, out to where the log density has fallen by at least `fall` on each side.
+
+    The log density is concave, so beyond a probe it lies under the chord from the mode through that probe.
+    """
+    width = math.sqrt(2 / rows + 2 / (p - rows))
+    probes = np.array([-PROBE * width, PROBE * width])
+    left, right = probes * np.maximum(1, fall / -_log_density(probes, rows, p))
+    step = STEP * min(width, 1)
+    return step * np.arange(math.floor(left / step), math.ceil(right / step) + 1, dtype=float)
+
+
+def _log_density(delta: Array, rows: int, p: int) -> Array:
+    """Of δ, less its value at the mode: −(p/2) log(b exp(−aδ) + a exp(bδ)), with a = n/p and b = 1 − a.
+
+    The terms linear in δ cancel, and are left out: at n = 10¹² they would swamp the rest.
+    """
+    a, b = rows / p, (p - rows) / p
+    return -p / 2 * np.log1p(b * _exp_past_linear(-a * delta) + a * _exp_past_linear(b * delta))
+
+
+def _exp_past_linear(x: Array) -> Array:
+    """exp(x) − 1 − x."""
+    return np.where(np.abs(x) < SERIES_BELOW, x**2 * np.polyval(SERIES, x), np.expm1(x) - x)

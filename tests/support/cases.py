@@ -1,0 +1,115 @@
+"""Configs and small helpers that the tests share."""
+
+import json
+import shutil
+import sys
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyarrow import csv
+
+from selftrain import project
+from selftrain.configs import parse_config, read_runs
+from selftrain.configs.engine_specs import cost
+from selftrain.manifest import Manifest, sha256
+from selftrain.packager import release_tag
+from selftrain.packager.data import CSV_FILES, default_splits
+from selftrain.runner import compute
+from selftrain.runner.workers import Workers
+from selftrain.tables import assemble
+
+
+def spiked(*spikes):
+    return {"kind": "spiked", "spikes": list(spikes)}
+
+
+def power_law(alpha=1):
+    return {"kind": "power_law", "alpha": alpha}
+
+
+ISOTROPIC = {"kind": "isotropic"}
+
+
+def raw(**fields):
+    """A small valid config. Giving `p` replaces the default `rho`."""
+    base = {"covariance": spiked(25), "signal": [1.0], "n": 100, "T": 3, "trials": 50, "seed": 1}
+    return base | ({} if "p" in fields else {"rho": 2}) | fields
+
+
+def config(**fields):
+    return parse_config(raw(**fields))
+
+
+def with_trials(run, trials):
+    return parse_config(run.model_dump() | {"trials": trials})
+
+
+def affordable(run, seconds):
+    """The same run with only as many trials as take about that long, and at least two."""
+    trials = int(seconds / (cost(run).seconds * (run.T + 1)))
+    return with_trials(run, min(run.trials, max(trials, 2)))
+
+
+def catalogue(seconds):
+    """The project's own runs with fewer trials, and thinner atlases."""
+
+    def is_kept(run):
+        in_an_atlas = run.experiment in ("atlas", "igcv_atlas")
+        if run.experiment == "leverage":
+            return run.n == 50
+        return not in_an_atlas or (run.spikes[0] in (1, 25, 1000) and run.rho in (2, 3) and run.sigma != 0.3)
+
+    runs = read_runs(project.CONFIGS)
+    # The findings on these need 30 trials.
+    scored = ("stopping_spike_rho", "igcv_joint_ridge0.3", "igcv_alpha0.5", "filter", "leverage_spike")
+    return {
+        run_id: with_trials(run, 30) if run_id.startswith(scored) else affordable(run, seconds)
+        for run_id, run in runs.items()
+        if is_kept(run)
+    }
+
+
+def tables_of(runs):
+    return assemble(runs, compute(runs, Workers(1)))
+
+
+def write(path, configs):
+    path.write_text(json.dumps(configs))
+    return path
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def command(*arguments):
+    """For a subprocess."""
+    return [sys.executable, str(project.ROOT / "build_dataset.py"), *map(str, arguments)]
+
+
+def format1(folder):
+    """Unpack a small dataset that release 1 (commit f8d274b) built from the configs.json in it."""
+    shutil.unpack_archive(project.ROOT / "tests/data/format1.zip", folder)
+    return folder
+
+
+def rehash(folder, **changes):
+    """Make a dataset's manifest match its files."""
+    manifest = Manifest.read(folder)
+    files = {name: sha256(folder / name) for name in manifest.files}
+    manifest.model_copy(update={"files": files, "release": release_tag(files)} | changes).write(folder)
+
+
+def alter(folder, name, column, start=0):
+    """Change one value by 0.1% in every copy of a table, and leave no trace in the manifest."""
+    table = pq.read_table(folder / f"data/{name}.parquet")
+    values = table[column].to_pylist()
+    values[next(i for i in range(start, len(values)) if values[i])] *= 1.001
+    table = table.set_column(table.column_names.index(column), column, pa.array(values, pa.float64()))
+    pq.write_table(table, folder / f"data/{name}.parquet")
+    if name in CSV_FILES:
+        csv.write_csv(table, folder / CSV_FILES[name])
+    if (folder / f"data/default/{name}.parquet").exists():
+        tables = {split: pq.read_table(folder / f"data/{split}.parquet") for split in CSV_FILES}
+        pq.write_table(default_splits(tables)[name], folder / f"data/default/{name}.parquet")
+    rehash(folder)
