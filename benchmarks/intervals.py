@@ -60,7 +60,7 @@ def coverage(fields, repeats):
     """By round with an interval, the coverage of risk and of bias; and the share resolved wrongly."""
     config = parse_config(BASE | fields)
     exact, given = (
-        theory.exact_mean(config),
+        theory.of(config).exact,
         ~np.isnan(intervals.interval_factor(intervals.skewness_bound(config), config.trials)),
     )
     risk, bias, wrong = [], [], []

@@ -4,10 +4,10 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-__version__ = "2.0.0"
+__version__ = "3.0.0"
 
 if TYPE_CHECKING:
-    from selftrain.api import Result, draw_trial, predict_risk, simulate
+    from selftrain.api import Result, draw_trial, predict_risk, score_rules, simulate
     from selftrain.configs import Config
     from selftrain.errors import CheckError, InputError
     from selftrain.generator.trial import Trial
@@ -25,6 +25,7 @@ _HOMES = {
     "Trial": "generator.trial",
     "draw_trial": "api",
     "predict_risk": "api",
+    "score_rules": "api",
     "self_train": "own_data",
     "simulate": "api",
 }
@@ -39,6 +40,7 @@ __all__ = [
     "Trial",
     "draw_trial",
     "predict_risk",
+    "score_rules",
     "self_train",
     "simulate",
 ]

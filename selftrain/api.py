@@ -1,46 +1,52 @@
-"""One config at a time from Python: its theory, its simulation, or the data of one trial."""
+"""The theory, the simulation and the stopping rules of a config, from Python."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from selftrain.configs import Config, parse_config
+from selftrain.configs import Config, Runs, parse_config, parse_runs
 from selftrain.configs.engine_specs import ENGINES, matrix_engine
+from selftrain.configs.fields import Rule
 from selftrain.errors import InputError
-from selftrain.generator import theory
+from selftrain.generator.stopping.scores import OwnRules
+from selftrain.generator.theory.horizon import theory_runs
 from selftrain.generator.trial import Trial
 from selftrain.runner import compute
 from selftrain.runner.workers import Workers
-from selftrain.tables import assemble, stack
+from selftrain.tables.assembly import assemble, assemble_rules, assemble_theory
 from selftrain.tables.layouts import Tables
-from selftrain.tables.predicted import predict
-from selftrain.tables.schema import columns_of
-from selftrain.tables.view import view
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
 ConfigLike = Config | Mapping[str, object]
-RUN_ID = "run"
+BUILT_IN_RULES = ("igcv", *get_args(Rule), "theory")
 
 
 @dataclass(frozen=True, repr=False)
 class Result:
-    """One run's rows of the dataset's tables.
+    """The rows of the dataset's tables for one run, or for each run of a sweep.
 
-    Each column of `trajectories` and `igcv` is also an attribute: an array by round, with NaN for null.
+    Each column of `trajectories` and `igcv` is also an attribute: an array by round, with NaN for null. A
+    sweep's runs follow one another in it.
+
+    >>> import selftrain
+    >>> config = {"covariance": {"kind": "spiked", "spikes": [25]}, "signal": [1], "n": 500, "rho": 2}
+    >>> result = selftrain.predict_risk(config | {"T": 3})
+    >>> result.theory_R.round(2).tolist(), result.selection["t_star_theory"]
+    ([1.08, 0.7, 0.62, 0.72], 2)
     """
 
     tables: Tables
-    config: Config
+    configs: Runs
 
     def to_arrow(self, table: str = "trajectories") -> pa.Table:
-        """The run's rows of a table, such as "selection", "stopping" or "trials"."""
+        """The rows of a table, such as "selection", "stopping" or "trials"."""
         if table not in self.tables:
             raise InputError(f'this result has no table "{table}"; it has {", ".join(self.tables)}')
         return self.tables[table]
@@ -50,36 +56,34 @@ class Result:
         return self.to_arrow(table).to_pandas()
 
     @property
+    def config(self) -> Config:
+        """That of a single run."""
+        self._require_one_run(".configs")
+        return next(iter(self.configs.values()))
+
+    @property
     def selection(self) -> dict[str, Any]:
-        """The run's one row of `selection`: its best rounds."""
+        """A single run's row of `selection`: its best rounds."""
+        self._require_one_run('.to_pandas("selection")')
         return dict(self.to_arrow("selection").to_pylist()[0])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the risk by round as the card does, on `ax` or a new figure, and return the axes.
 
-        The line is `theory_R`, the points are the simulation with 95% bars, and a star marks the least risk.
-        An iGCV run also shows iGCV − σ².
+        Lines are `theory_R`, points are the simulation with 95% bars, and a star marks the least risk.
+        A single iGCV run also shows iGCV − σ².
         """
-        from matplotlib import pyplot, style
+        from selftrain.experiments.any_runs import plot
 
-        from selftrain.experiments.kit import drawing, words
+        return plot(self.tables, self.configs, ax)
 
-        with style.context(drawing.STYLE):
-            ax = ax or pyplot.subplots()[1]
-            if "runs" not in self.tables:
-                drawing.line(ax, 0, self.t, self.theory_R, label="theory")
-                drawing.by_round(ax, "risk")
-            elif self.config.igcv:
-                drawing.draw_igcv(ax, *view(self.tables, {RUN_ID: self.config}))
-            else:
-                drawing.draw_risk(ax, 0, view(self.tables, {RUN_ID: self.config})[0], "simulation")
-            ax.set_title(", ".join(words.terms(self.config).values()))
-            ax.legend()
-        return ax
+    def _require_one_run(self, instead: str) -> None:
+        if len(self.configs) > 1:
+            raise InputError(f"this result has {len(self.configs):,} runs; use {instead}")
 
     def _by_round(self) -> dict[str, pa.ChunkedArray]:
         tables = [self.tables[name] for name in ("trajectories", "igcv") if name in self.tables]
-        return {name: table[name] for table in tables for name in table.column_names}
+        return {name: table[name] for table in reversed(tables) for name in table.column_names}
 
     def __getattr__(self, column: str) -> NDArray[Any]:
         if column == "tables" or column not in self._by_round():
@@ -95,35 +99,76 @@ class Result:
 
 
 def predict_risk(config: ConfigLike) -> Result:
-    """The theory for one run, with no simulation.
+    """The theory for a run or a sweep, with no simulation.
 
     Args:
-        config: The run's fields; see `help(selftrain.Config)`. `trials` and `seed` may be left out.
+        config: The fields; see `help(selftrain.Config)`. `trials` and `seed` may be left out. So may `T`:
+            each run then goes on until its best round is certain.
 
     Returns:
         `theory_R` is the exact mean risk by round where that is known, and else the deterministic equivalent.
-        `closed_form_R` is the paper's limit as n → ∞. `selection` has their best rounds, and the tuned ridge.
+        `closed_form_R` is the paper's limit as n → ∞. `selection` has the best round, its risk and gain,
+        whether the risk is still falling there (`theory_at_horizon`), and the tuned ridge.
+
+    >>> import selftrain
+    >>> config = {"covariance": {"kind": "spiked", "spikes": [25]}, "signal": [1], "n": 500}
+    >>> best = selftrain.predict_risk(config | {"sweep": {"rho": [1.5, 2]}}).to_pandas("selection")
+    >>> best[["rho", "t_star_theory", "theory_gain"]].round(2)
+       rho  t_star_theory  theory_gain
+    0  1.5              5         0.69
+    1  2.0              2         0.42
     """
-    fields = {"trials": 1, "seed": 0, **config} if isinstance(config, Mapping) else config
-    run = parse_config(fields, "theory")
-    prediction = predict(run)
-    if prediction.by_round.theory_source is None:
-        raise InputError(f"there is no theory for this run ({theory.why_no_theory(run)}); use simulate")
-    parts = {"trajectories": prediction.by_round, "selection": prediction.choice}
-    return Result({name: stack(columns_of(type(part)), [vars(part)]) for name, part in parts.items()}, run)
+    runs = theory_runs(config)
+    return Result(assemble_theory(runs), runs)
 
 
 def simulate(config: ConfigLike, jobs: int | None = None) -> Result:
-    """The numbers that a run has in a build. It neither reads the cache nor runs the checks.
+    """The numbers that a run or a sweep has in a build. It neither reads the cache nor runs the checks.
 
     Args:
-        config: The run's fields; see `help(selftrain.Config)`.
-        jobs: How many cores a long run may use; by default, all. The numbers do not depend on it.
+        config: The fields; see `help(selftrain.Config)`.
+        jobs: How many cores long work may use; by default, all. The numbers do not depend on it.
+
+    >>> import selftrain
+    >>> config = {"covariance": {"kind": "spiked", "spikes": [25]}, "signal": [1], "n": 500, "rho": 2}
+    >>> selftrain.simulate(config | {"T": 3, "trials": 100_000, "seed": 1}).sim_risk.round(2).tolist()
+    [1.08, 0.7, 0.62, 0.72]
     """
-    if jobs is not None and not (isinstance(jobs, Integral) and jobs >= 1):
-        raise InputError(f"jobs is {jobs!r}; make it a whole number above 0, or None for all cores")
-    runs = {RUN_ID: parse_config(config)}
-    return Result(assemble(runs, compute(runs, Workers(jobs))), runs[RUN_ID])
+    workers, runs = _workers(jobs), parse_runs(config)
+    return Result(assemble(runs, compute(runs, workers), of_a_sweep=True), runs)
+
+
+def score_rules(config: ConfigLike, rules: OwnRules, jobs: int | None = None) -> "pd.DataFrame":
+    """Score your own stopping rules beside iGCV and leave-one-out, on the same trials.
+
+    Args:
+        config: A run or a sweep, as for `simulate`. It gets iGCV and an engine that forms matrices.
+        rules: By name, functions `rule(X, y, unlabeled, coefs)` that return a round from 0 to T. `unlabeled`
+            lists the batches of rounds 1..T, and `coefs` has a row for each round's model.
+        jobs: As for `simulate`. Long work sends copies of the rules to other processes.
+
+    Returns:
+        The columns of the `stopping` table, with a row for each run and rule. `difference` is the rule's mean
+        risk less iGCV's, with a 95% interval from `difference_low` to `difference_high`.
+
+    >>> import selftrain
+    >>> config = {"covariance": {"kind": "spiked", "spikes": [25]}, "signal": [1], "n": 30, "rho": 2, "T": 4}
+    >>> rules = {"never": lambda X, y, unlabeled, coefs: 0}
+    >>> scores = selftrain.score_rules(config | {"trials": 100, "seed": 1}, rules).set_index("rule")
+    >>> list(scores.index), bool(scores.difference_low["never"] > 0)
+    (['igcv', 'loo', 'never'], True)
+    """
+    if not isinstance(rules, Mapping):
+        raise InputError('rules must be a dict of functions by name, such as {"mine": mine}')
+    for name, rule in rules.items():
+        if not isinstance(name, str) or name in BUILT_IN_RULES or not callable(rule):
+            raise InputError(
+                f"rule {name!r} must be a function, with a name other than {', '.join(BUILT_IN_RULES)}"
+            )
+    workers, runs = _workers(jobs), parse_runs(_on_matrices(config))
+    runs = {run_id: run.model_copy(update={"rules": (*run.rules, "loo")}) for run_id, run in runs.items()}
+    scores = assemble_rules(runs, compute(runs, workers, own_rules=rules), list(rules))
+    return scores.to_pandas()
 
 
 def draw_trial(config: ConfigLike, i: int) -> Trial:
@@ -132,6 +177,11 @@ def draw_trial(config: ConfigLike, i: int) -> Trial:
     Args:
         config: A run whose engine forms matrices, as `dense` does.
         i: The trial, from 0 to `trials` − 1.
+
+    >>> import selftrain
+    >>> config = {"covariance": {"kind": "isotropic"}, "signal": [1], "n": 5, "p": 10, "T": 3}
+    >>> selftrain.draw_trial(config | {"trials": 1, "seed": 1, "engine": "dense"}, 0).X.shape
+    (5, 10)
     """
     run = parse_config(config)
     if not ENGINES[run.engine].forms_matrices:
@@ -140,3 +190,15 @@ def draw_trial(config: ConfigLike, i: int) -> Trial:
     if not isinstance(i, Integral) or not 0 <= i < run.trials:
         raise InputError(f"this run has no trial {i!r}; its trials are 0 to {run.trials - 1}")
     return Trial(run, int(i))
+
+
+def _on_matrices(config: ConfigLike) -> ConfigLike:
+    """What is no config is left to be reported."""
+    wanted = {"igcv": True, "engine": matrix_engine()}
+    return {**dict(config), **wanted} if isinstance(config, Config | Mapping) else config
+
+
+def _workers(jobs: int | None) -> Workers:
+    if jobs is not None and not (isinstance(jobs, Integral) and jobs >= 1):
+        raise InputError(f"jobs is {jobs!r}; make it a whole number above 0, or None for all cores")
+    return Workers(jobs)

@@ -10,7 +10,7 @@ from selftrain.packager.folder import Output
 from selftrain.runner import compute
 from selftrain.runner.cache import Cache
 from selftrain.runner.workers import Workers
-from selftrain.tables import assemble, stack
+from selftrain.tables.assembly import assemble, stack
 from selftrain.tables.layouts import LAYOUTS, Tables
 from selftrain.tables.view import view
 from selftrain.validator import validate

@@ -22,6 +22,12 @@ def parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     flags.add_argument("--version", action="version", version=f"selftrain {__version__}")
+    flags.add_argument(
+        "--predict",
+        nargs="+",
+        metavar="KEY=VALUE",
+        help="whether self-training helps, and when to stop, at a setting such as spike=40 n=300 rho=2.2",
+    )
     add = flags.add_argument_group("building").add_argument
     add("--configs", type=_path, metavar="FILE", help="the runs to compute (default: the project's own)")
     add("--out", type=_path, metavar="DIR", help="the dataset's folder (default: out)")
@@ -57,6 +63,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
     try:
         _check_flags(args)
+        if args.predict:
+            from selftrain.question import answer
+
+            print(answer(args.predict))
+            return 0
         from selftrain import commands
 
         (commands.build if args.verify is None else commands.verify)(args)
@@ -95,6 +106,8 @@ def _check_flags(args: argparse.Namespace) -> None:
             f"a build with {given(('only', 'configs'))} is not the official dataset; "
             "say where to push it with --repo-id"
         )
+    if args.predict and (others := given([name for name in vars(args) if name != "predict"])):
+        problems.append(f"--predict builds nothing; drop {others}")
     if args.verify is not None and given(BUILD_FLAGS):
         problems.append(f"--verify builds nothing; drop {given(BUILD_FLAGS)}")
     if args.jobs is not None and (args.jobs < 1 or args.scheduler):

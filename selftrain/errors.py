@@ -8,13 +8,27 @@ class SelfTrainError(Exception):
 
 
 class CheckError(SelfTrainError):
-    """A check, a solve or a verification failed."""
+    """A check, a solve or a verification failed.
+
+    >>> import selftrain
+    >>> selftrain.CheckError.status  # with which the command line exits
+    1
+    """
 
     status = 1
 
 
 class InputError(SelfTrainError, ValueError):
-    """A config, file, array or flag cannot be used."""
+    """A config, file, array or flag cannot be used.
+
+    >>> import selftrain
+    >>> try:
+    ...     selftrain.predict_risk({"covariance": {"kind": "isotropic"}, "signal": [1], "n": 100})
+    ... except selftrain.InputError as error:
+    ...     print(error)
+    the config cannot be run:
+      p: give p or rho
+    """
 
     status = 2
 

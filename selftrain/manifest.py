@@ -12,7 +12,7 @@ from pydantic import BaseModel, StringConstraints, ValidationError
 from selftrain.errors import InputError
 
 NAME = "manifest.json"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 CHECKPOINTS = ".ipynb_checkpoints"  # Jupyter's copies of the files that were opened in it
 _CLUTTER = re.compile(

@@ -1,5 +1,6 @@
-"""Progress bars. They go to stderr, only if it is a terminal, and only for work that lasts."""
+"""Progress bars. They go to stderr, only in a terminal or a notebook, and only for work that lasts."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
@@ -35,7 +36,7 @@ def meter(label: str, total: float | None = None) -> Iterator[Callable[[float], 
         total=total,
         bar_format=layout,
         delay=QUIET_SECONDS,
-        disable=None,
+        disable=False if "ipykernel" in sys.modules else None,
         leave=False,
         miniters=0,
         smoothing=0,

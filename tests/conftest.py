@@ -101,7 +101,7 @@ def computed(monkeypatch):
     """The seeds of the blocks that are sampled."""
     seeds, summarise = [], workers.summarise
     monkeypatch.setattr(
-        workers, "summarise", lambda config, trials: seeds.append(config.seed) or summarise(config, trials)
+        workers, "summarise", lambda config, *rest: seeds.append(config.seed) or summarise(config, *rest)
     )
     return seeds
 

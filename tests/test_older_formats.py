@@ -1,59 +1,105 @@
-"""A dataset that release 1 built still verifies, rebuilds, and can be replaced."""
+"""A dataset that an older release built still verifies, and can be replaced."""
 
 import json
 
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
-from tests.support.cases import alter, format1, rehash
+from selftrain.manifest import FORMAT_VERSION
+from tests.support.cases import alter, rehash, released, write
 
 
-@pytest.fixture
-def old(tmp_path):
-    return format1(tmp_path / "out")
+def changed_configs(folder, change):
+    configs = json.loads((folder / "configs.json").read_text())
+    change(configs)
+    write(folder / "configs.json", configs)
+    rehash(folder)
 
 
-def test_it_verifies_in_full(cli, old):
-    assert json.loads((old / "manifest.json").read_text())["format_version"] == 1
+@pytest.mark.parametrize(("name", "runs"), [("1", 9), ("1_edges", 6), ("2", 8)])
+def test_it_verifies_in_full(cli, tmp_path, name, runs):
+    old = released(name, tmp_path / "out")
+    assert json.loads((old / "manifest.json").read_text())["format_version"] == int(name[0])
     status, said = cli("--verify", old)
-    assert (status, "9 of 9 runs" in said) == (0, True), said
-    assert "1 of 9 runs" in cli("--verify", old, "--only", "stop")[1]
+    assert (status, f"{runs} of {runs} runs" in said) == (0, True), said
+    assert f"1 of {runs} runs" in cli("--verify", old, "--only", "stop")[1]
+
+
+def test_runs_that_were_misread_verify_as_they_were_computed_and_are_named(cli, tmp_path):
+    assert cli("--verify", released(2, tmp_path / "out"))[1].endswith("rebuild them:\n  rising\n  rounded\n")
+
+
+def test_a_later_limit_does_not_block_it(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("selftrain.configs.reader.MAX_ROWS", 1)
+    monkeypatch.setattr("selftrain.configs.engine_specs.MAX_SECONDS", 0)
+    assert cli("--verify", released(2, tmp_path / "out"))[0] == 0
+
+
+SHARED = ["trajectories.theory_R", "trajectories.exact_R", "trajectories.sim_se", "igcv.igcv", "runs.kappa"]
+SHARED += ["selection.regret", "trials.risk", "directions.sim_survival"]
 
 
 @pytest.mark.parametrize(
-    ("table", "column"),
-    [
-        ("trajectories", "theory_R"),
-        ("trajectories", "exact_R"),
-        ("trajectories", "sim_se"),
-        ("igcv", "igcv"),
-        ("selection", "regret_se"),
-        ("runs", "kappa"),
-        ("trials", "risk"),
-        ("directions", "sim_survival"),
+    ("version", "place"),
+    [(1, place) for place in (*SHARED, "selection.regret_se")]
+    + [
+        (2, place) for place in (*SHARED, "trajectories.interval_factor", "stopping.risk_se", "trials.pooled")
     ],
 )
-def test_one_altered_value_is_caught_though_the_manifest_matches(cli, old, table, column):
-    alter(old, table, column)
-    status, said = cli("--verify", old)
-    assert (status, f"{table}.{column}" in said) == (1, True)
+def test_one_altered_value_is_caught_though_the_manifest_matches(cli, tmp_path, version, place):
+    alter(released(version, tmp_path / "out"), *place.split("."))
+    status, said = cli("--verify", "out")
+    assert (status, place in said) == (1, True)
 
 
-def test_a_run_that_its_configs_do_not_name_is_caught(cli, old):
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize(
+    ("place", "change"),
+    [
+        ("selection.resolved", lambda value: not value),
+        ("selection.t_star_theory", lambda value: value + 1),
+        ("selection.gain", lambda _: None),
+        ("trajectories.sim_se", lambda _: None),
+        ("trajectories.theory_R", lambda _: None),
+    ],
+)
+def test_so_is_a_flipped_or_a_removed_one(cli, tmp_path, version, place, change):
+    alter(released(version, tmp_path / "out"), *place.split("."), change=change)
+    status, said = cli("--verify", "out")
+    assert (status, place in said) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda configs: configs.pop("spikes"), "runs that configs.json lacks:\n  spikes"),
+        (lambda configs: configs["spike"].update(seed=9), "recomputed values differ"),
+        (lambda configs: configs["spike"].update(ridge=1), "an engine that cannot sample them:\n  spike"),
+    ],
+)
+def test_configs_that_are_not_the_tables_are_caught(cli, tmp_path, change, reason):
+    changed_configs(released(2, tmp_path / "out"), change)
+    status, said = cli("--verify", "out")
+    assert (status, reason in said) == (1, True)
+
+
+def test_a_missing_row_is_caught(cli, tmp_path):
+    path = released(2, tmp_path / "out") / "data/trials.parquet"
+    pq.write_table(pq.read_table(path)[1:], path)
+    rehash(tmp_path / "out")
+    assert cli("--verify", "out")[0] == 1
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_its_configs_give_the_same_numbers_and_the_new_build_replaces_it(build, cli, tmp_path, version):
+    old = released(version, tmp_path / "out")
     configs = json.loads((old / "configs.json").read_text())
-    del configs["few"]
-    (old / "configs.json").write_text(json.dumps(configs))
-    rehash(old)
-    status, said = cli("--verify", old)
-    assert (status, "few" in said) == (1, True)
-
-
-def test_its_configs_give_the_same_numbers_and_the_new_build_replaces_it(cli, old, tmp_path):
-    before = pq.read_table(old / "data/trajectories.parquet")
-    (tmp_path / "runs.json").write_bytes((old / "configs.json").read_bytes())
-    assert cli("--configs", "runs.json")[0] == 0
+    configs = {run_id: run for run_id, run in configs.items() if run_id not in ("rising", "rounded")}
+    before = pq.read_table(old / "data/trajectories.parquet").filter(pc.field("run_id").isin(list(configs)))
+    assert build(configs)[0] == 0
     after = pq.read_table(old / "data/trajectories.parquet")
-    assert json.loads((old / "manifest.json").read_text())["format_version"] == 2
-    assert set(before.column_names) < set(after.column_names)
+    assert json.loads((old / "manifest.json").read_text())["format_version"] == FORMAT_VERSION
+    assert set(before.column_names) <= set(after.column_names)
     assert after["sim_risk"].to_numpy() == pytest.approx(before["sim_risk"].to_numpy(), rel=1e-7)
     assert cli("--verify", old)[0] == 0

@@ -75,7 +75,7 @@ def test_a_changed_file_fails_its_hash(cli, out):
 def test_one_altered_value_is_caught_though_the_manifest_matches(cli, out, name, column, row):
     alter(out, name, column, row)
     status, said = cli("--verify", out)
-    assert (status, {"sim_survival": "survival against bias"}.get(column, column) in said) == (1, True)
+    assert (status, column in said) == (1, True)
 
 
 @pytest.mark.parametrize(

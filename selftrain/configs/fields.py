@@ -3,14 +3,31 @@
 import math
 import re
 from collections.abc import Mapping
-from typing import Annotated, Literal, get_args
+from itertools import pairwise
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    ValidationInfo,
+    model_validator,
+)
 
 MAX_DECADES = 18  # of eigenvalues; past this, float64 cannot tell a design's small singular values from 0
-ROUNDING = 1e-6  # of the largest eigenvalue: how far below 0 an eigensolver leaves a zero, even in float32
 LEAST_RIDGE = 1e-30  # a smaller one would underflow in the theory
 
+# An eigensolver leaves a zero within these shares of the largest eigenvalue, in float32 and in float64.
+SINGLE_ROUNDING, DOUBLE_ROUNDING = 1e-6, 1e-14
+# A gap is a step down by this factor, which is also this many times the step before it.
+GAP, GAP_OVER_LAST_STEP = 30, 3
+
+# What a config is read for. A theory needs no engine, and a stored config is taken as it was computed.
+Purpose = Literal["simulation", "theory", "stored"]
 Design = Literal["fresh", "reused", "labelled", "accumulate"]
 Rule = Literal["loo", "holdout", "pooled"]
 
@@ -38,15 +55,42 @@ def _check_ridge(ridge: float) -> float:
     return ridge
 
 
-def _zeros_restored(eigenvalues: tuple[float, ...]) -> tuple[float, ...]:
-    """An estimated spectrum's zeros come out as tiny numbers of either sign."""
-    largest, smallest = max(eigenvalues, default=0), min(eigenvalues, default=0)
-    if largest <= 0:
+def _zeros_restored(eigenvalues: tuple[float, ...], rank: int | None) -> tuple[float, ...]:
+    """An estimated spectrum's zeros come out as tiny numbers, which a ridgeless fit would take for real."""
+    falling = sorted(eigenvalues, reverse=True)
+    if not falling or falling[0] <= 0:
         raise ValueError("give at least one eigenvalue above 0")
-    if smallest < -ROUNDING * largest:
-        raise ValueError(f"{smallest:g} is too far below 0 to be rounding error; a covariance has none such")
-    least = largest / 10**MAX_DECADES
-    return tuple(value if value > -smallest and value >= least else 0.0 for value in eigenvalues)
+    if falling[-1] < -SINGLE_ROUNDING * falling[0]:
+        raise ValueError(
+            f"{falling[-1]:g} is too far below 0 to be rounding error; a covariance has none such"
+        )
+    if rank is None:
+        rank = _apparent_rank(falling)
+    elif rank > len(falling) or falling[rank - 1] <= 0:
+        raise ValueError(f"fewer than {rank} eigenvalues are above 0; lower rank")
+    elif rank < len(falling) and falling[rank] == falling[rank - 1]:
+        raise ValueError(f"rank {rank} falls between two equal eigenvalues; set the zeros to 0 yourself")
+    return tuple(value if value >= falling[rank - 1] else 0.0 for value in eigenvalues)
+
+
+def _apparent_rank(falling: list[float]) -> int:
+    """How many of the eigenvalues are real. Below a gap, the rest are rounding error or else in doubt."""
+    largest, known_error = falling[0], -falling[-1]
+    positive = [value for value in falling if value > known_error and value >= largest / 10**MAX_DECADES]
+    last_step = 1.0
+    for rank, (above, below) in enumerate(pairwise(positive), 1):
+        step = above / below
+        if below < SINGLE_ROUNDING * largest and step >= max(GAP, GAP_OVER_LAST_STEP * last_step):
+            if below <= max(DOUBLE_ROUNDING * largest, GAP * known_error):
+                return rank
+            if not below == positive[-1] == 1:  # a bulk of ones was written, not estimated
+                raise ValueError(
+                    f"after the largest {rank}, the eigenvalues drop from {above:.2g} to {below:.2g}, as "
+                    f'rounded zeros do; add "rank": {rank} if the rest are 0, or "rank": {len(positive)} '
+                    "if they are real"
+                )
+        last_step = step
+    return len(positive)
 
 
 def _in_order(rules: tuple[Rule, ...]) -> tuple[Rule, ...]:
@@ -68,9 +112,7 @@ Noise = Annotated[Number, Field(ge=0, le=1e6)]
 Ridge = Annotated[Number, Field(ge=0, le=1e12), AfterValidator(_check_ridge)]
 Coordinates = Annotated[tuple[Annotated[Number, Field(ge=-1e6, le=1e6)], ...], BeforeValidator(_plain)]
 Spikes = Annotated[tuple[Annotated[Number, Field(gt=0, le=1e12)], ...], BeforeValidator(_plain)]
-Eigenvalues = Annotated[
-    tuple[Annotated[Number, Field(le=1e12)], ...], BeforeValidator(_plain), AfterValidator(_zeros_restored)
-]
+Eigenvalues = Annotated[tuple[Annotated[Number, Field(le=1e12)], ...], BeforeValidator(_plain)]
 
 
 class Strict(BaseModel):
@@ -110,6 +152,15 @@ class PowerLaw(Kind):
 class Spectrum(Kind):
     kind: Literal["spectrum"]
     eigenvalues: Eigenvalues = Field(description="all p eigenvalues")
+    rank: Annotated[Integer, Field(ge=1)] | None = Field(
+        default=None, description="how many of them are real, if the config says so; the smaller ones are 0"
+    )
+
+    @model_validator(mode="after")
+    def _without_rounding(self, info: ValidationInfo) -> Self:
+        if info.context != "stored":
+            object.__setattr__(self, "eigenvalues", _zeros_restored(self.eigenvalues, self.rank))
+        return self
 
     @property
     def zeros(self) -> int:

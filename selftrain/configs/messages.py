@@ -6,7 +6,7 @@ import reprlib
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-COVARIANCE_FIELDS = {"spiked": ["spikes"], "power_law": ["alpha"], "spectrum": ["eigenvalues"]}
+COVARIANCE_FIELDS = {"spiked": ["spikes"], "power_law": ["alpha"], "spectrum": ["eigenvalues", "rank"]}
 DOTTED = [f"covariance.{name}" for names in COVARIANCE_FIELDS.values() for name in names]
 OBJECTS = ("covariance", "covariance_fresh", "signal")  # pydantic puts their kind in an error's path
 KINDS = 'an object whose "kind" is isotropic, spiked, power_law or spectrum'
@@ -44,7 +44,7 @@ def _explain(fault: ErrorDetails, fields: list[str]) -> str:
 
 def _unknown(name: str, fields: list[str]) -> str:
     if name == "sweep" and name in fields:
-        return "stands for many runs, so it works only in a configs file; pass one run"
+        return "stands for many runs, and this takes one; drop it"
     by_lower = {field.lower().removeprefix("covariance."): field for field in fields}
     for close in difflib.get_close_matches(name.lower(), by_lower, n=1):
         return f'is not a field; did you mean "{by_lower[close]}"?'

@@ -1,25 +1,50 @@
 """One run's config. Each rule sits on the last field that it reads, so all faults are found in one pass."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping, Sized
 from fractions import Fraction
-from itertools import takewhile
-from typing import Literal, Self
+from itertools import pairwise, takewhile
+from typing import Any, Self
 
 from pydantic import (
+    ModelWrapValidatorHandler,
+    SerializerFunctionWrapHandler,
     ValidationError,
     ValidationInfo,
     ValidatorFunctionWrapHandler,
     field_validator,
+    model_serializer,
     model_validator,
 )
 
 from selftrain.configs import engine_specs, messages
-from selftrain.configs.fields import MAX_DECADES, Covariance, Design, Rules, Signal, Spectrum, Spiked
-from selftrain.configs.settings import MAX_FEATURES, Settings
+from selftrain.configs.fields import (
+    MAX_DECADES,
+    Covariance,
+    Design,
+    PowerLaw,
+    Purpose,
+    Rules,
+    Signal,
+    Spectrum,
+    Spiked,
+)
+from selftrain.configs.settings import FOLLOWS, MAX_FEATURES, Settings
 from selftrain.errors import InputError, listing
 
-SUMMARY = "A run. Once validated, `p`, `rho` (the real p/n), `n_fresh` and `engine` are all filled in."
+SUMMARY = """One run's fields, checked. Wherever a config is asked for, a dict of the same fields will do.
+
+The attributes `p`, `rho` (the real p/n), `n_fresh` and `engine` are always filled in. In a copy or a dump,
+a field that was left unset stays unset:
+
+>>> from selftrain import Config
+>>> config = Config(covariance={"kind": "isotropic"}, signal=[1], n=100, rho=2, T=3, trials=50, seed=1)
+>>> larger = config.model_copy(update={"n": 400})
+>>> larger.p, larger.n_fresh
+(800, 400)
+"""
+# Validation works these out from the others, or respells them.
+DERIVED = ("rho", "p", "n_fresh", "ridge_fresh", "covariance_fresh", "engine")
 # No rule on the rounds reads these, so a fault in one does not hide a fault there.
 UNREAD = frozenset({"signal", "trials", "seed", "covariates"})
 
@@ -63,6 +88,8 @@ class Config(Settings):
     def _fills_p(cls, covariance: Covariance | None, info: ValidationInfo) -> Covariance | None:
         if covariance and (p := info.data.get("p")):
             require_p_eigenvalues(covariance, p)
+        if covariance and "signal" in info.data:  # only the later covariance comes after it
+            require_falling(covariance, info.data["signal"])
         return covariance
 
     @field_validator("signal")
@@ -70,6 +97,8 @@ class Config(Settings):
     def _fits_p(cls, signal: Signal, info: ValidationInfo) -> Signal:
         if isinstance(signal, tuple) and (p := info.data.get("p")) and len(signal) > p:
             raise ValueError(f"{len(signal)} coordinates do not fit in p {p}; shorten it, or raise p")
+        if info.data.get("covariance"):
+            require_falling(info.data["covariance"], signal)
         return signal
 
     @field_validator("design")
@@ -112,31 +141,68 @@ class Config(Settings):
             return engine
         return engine_specs.resolve(config, engine)
 
-    @model_validator(mode="after")
-    def _one_spelling(self) -> Self:
-        """ρ is the real p/n, and a later setting that repeats round 0's is left out."""
-        object.__setattr__(self, "rho", self.p / self.n)
-        if self.ridge_fresh == self.ridge:
-            object.__setattr__(self, "ridge_fresh", None)
-        if self.covariance_fresh == self.covariance:
-            object.__setattr__(self, "covariance_fresh", None)
-        return self
+    @model_validator(mode="wrap")
+    @classmethod
+    def _remembering(cls, fields: Any, check: ModelWrapValidatorHandler[Self]) -> Self:
+        """Note what was given. Then ρ is the real p/n, and a later setting that repeats round 0's goes."""
+        if not isinstance(fields, Mapping):
+            return check(fields)
+        listed = _listed_features(fields)
+        config = check({**fields, "p": listed} if listed else dict(fields))
+        values = vars(config)
+        unset = [name for name in DERIVED if fields.get(name) in (None, "auto")]
+        values["_given"] = {name: values[name] for name in DERIVED} | dict.fromkeys(unset)
+        values["_given"]["engine"] = fields.get("engine", "auto")
+        values["rho"] = config.p / config.n
+        for later in ("ridge_fresh", "covariance_fresh"):
+            if values[later] == values[FOLLOWS[later]]:
+                values[later] = None
+        return config
+
+    def __iter__(self) -> Generator[tuple[str, Any], None, None]:
+        """The fields as they were given."""
+        values = vars(self) | vars(self).get("_given", {})
+        return ((name, values[name]) for name in type(self).model_fields)
+
+    @model_serializer(mode="wrap")
+    def _as_given(self, dump: SerializerFunctionWrapHandler) -> Any:
+        return dump(self.model_construct(self.model_fields_set, **dict(self)))
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """The config of the same fields with `update` over them, checked and filled in anew."""
+        purpose = "theory" if self.engine == "auto" else "simulation"
+        return self.model_validate({**dict(self), **(update or {})}, context=purpose)
 
 
-def parse_config(
-    config: Config | Mapping[str, object], purpose: Literal["simulation", "theory"] = "simulation"
-) -> Config:
-    """One run's typed config, or an InputError that lists all its faults. Theory needs no engine."""
+def parse_config(config: Config | Mapping[str, object], purpose: Purpose = "simulation") -> Config:
+    """One run's typed config, or an InputError that lists all its faults."""
     try:
-        return Config.model_validate(
-            config.model_dump() if isinstance(config, Config) else config, context=purpose
-        )
+        return validated(dict(config) if isinstance(config, Config) else config, purpose)
     except ValidationError as error:
         raise InputError("the config cannot be run:" + listing(explain(error))) from None
 
 
+def validated(fields: object, purpose: Purpose) -> Config:
+    """A stored config has every field filled in, and meets no rule but those of its types."""
+    if purpose == "stored":
+        return Config.model_construct(**dict(Settings.model_validate(fields, context=purpose)))
+    return Config.model_validate(fields, context=purpose)
+
+
 def explain(error: ValidationError) -> list[str]:
     return messages.explain(error, fields=[*Config.model_fields, "sweep", *messages.DOTTED])
+
+
+def _listed_features(fields: Mapping[str, Any]) -> int | None:
+    """p, where it is left out and the covariance lists every eigenvalue."""
+    if fields.get("p") is not None or fields.get("rho") is not None:
+        return None
+    covariance = fields.get("covariance")
+    listed = dict(covariance).get("eigenvalues") if isinstance(covariance, Mapping | Spectrum) else None
+    return len(listed) if isinstance(listed, Sized) else None
+
+
+# Values that are each valid, but make no sense together. Each function raises ValueError with the mend.
 
 
 def features_from(n: int, rho: float, p: int | None) -> int:
@@ -161,6 +227,19 @@ def require_p_eigenvalues(covariance: Covariance, p: int) -> None:
         raise ValueError(
             f"eigenvalues from 10^{smallest:.3g} to 10^{largest:.3g} are past the limit; "
             f"keep the smallest within 10^{MAX_DECADES} of the largest, and of 1"
+        )
+
+
+def require_falling(covariance: Covariance, signal: Signal) -> None:
+    """A signal that does not list all its coordinates is meant for the leading, strongest directions."""
+    if not isinstance(covariance, Spectrum):
+        return
+    values = covariance.eigenvalues
+    leans_on_order = isinstance(signal, PowerLaw) or (len(signal) < len(values) and any(signal))
+    if leans_on_order and values[0] < values[-1] and all(low <= high for low, high in pairwise(values)):
+        raise ValueError(
+            "the eigenvalues rise, as eigvalsh lists them, so the signal would lie on the weakest "
+            "directions; reverse them with [::-1], or list all p coordinates of the signal"
         )
 
 

@@ -1,9 +1,12 @@
-"""Read a configs file into runs, and report all its faults at once."""
+"""From a configs file, or a config with a sweep, to runs. All faults are reported at once.
+
+Where they can be, the limits on the whole are judged before any sweep is expanded.
+"""
 
 import json
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
@@ -13,13 +16,16 @@ from pydantic import ValidationError
 
 from selftrain.configs import sweeps
 from selftrain.configs.engine_specs import ENGINES
-from selftrain.configs.fields import check_name
-from selftrain.configs.model import Config, explain
+from selftrain.configs.fields import Kind, Purpose, check_name
+from selftrain.configs.model import Config, explain, parse_config, validated
+from selftrain.configs.settings import filled_in
 from selftrain.configs.sweeps import Raw
 from selftrain.errors import InputError, listing
 from selftrain.progress import meter
 
 Runs = dict[str, Config]
+
+RUN_ID = "run"  # of a config that is given from Python
 
 MOST_FAULTS = 200  # that are shown. Once this many runs of one sweep have faults, the rest are not read.
 
@@ -40,27 +46,48 @@ class _Object(dict[str, Any]):
         self.repeated = [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]
 
 
-def read_runs(path: Path) -> Runs:
-    entries = _load(path)
+def read_runs(path: Path, purpose: Purpose = "simulation") -> Runs:
+    return _runs(_load(path), purpose, f"{path} cannot be built")
+
+
+def parse_runs(config: Config | Mapping[str, object], purpose: Purpose = "simulation") -> Runs:
+    """The runs that one config stands for: itself, or those of its sweep."""
+    if isinstance(config, Mapping) and "sweep" in config:
+        return _runs(_Object([(RUN_ID, _as_json(config))]), purpose, "the sweep cannot be run")
+    return {RUN_ID: parse_config(config, purpose)}
+
+
+def _runs(entries: _Object, purpose: Purpose, heading: str) -> Runs:
     problems = [_fault(run_id, "this id is used twice; rename one") for run_id in entries.repeated]
     sizes = _sizes(entries, problems)
-    excesses = excesses_as_written([entries[i] for i in sizes if isinstance(entries[i], dict)])
+    limited = [
+        entries[run_id] for run_id in sizes if isinstance(entries[run_id], dict) and purpose != "stored"
+    ]
+    excesses = _excesses_as_written(limited)
     runs: Runs = {}
-    tally = Tally()
+    tally = _Tally()
     with meter("Reading the configs", sum(sizes.values())) as advance:
         for run_id in sizes:
             points = sweeps.expand(run_id, entries[run_id])
-            if excesses:  # the file cannot be built, but one run of each entry still shows most other faults
+            if excesses:  # nothing can be built, but one run of each entry still shows most other faults
                 points = islice(points, 1)
-            for run in _add(runs, points, problems):
+            for run in _add(runs, points, purpose, problems):
                 advance(1)
-                tally.add(run)
-                if tally.excess and not excesses:
-                    excesses = [tally.excess]
+                if purpose == "simulation" and not excesses and (excess := tally.excess_with(run)):
+                    excesses = [excess]
                     break
     if problems or excesses:
-        raise InputError(f"{path} cannot be built:{listing(excesses + problems, MOST_FAULTS)}")
+        raise InputError(f"{heading}:{listing(excesses + problems, MOST_FAULTS)}")
     return runs
+
+
+def _as_json(value: object) -> Any:
+    """Arrays, ranges and tuples as lists, and NumPy's numbers as Python's."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, Mapping | Kind):
+        return {key: _as_json(inner) for key, inner in dict(value).items()}
+    return list(map(_as_json, value)) if isinstance(value, list | tuple | range) else value
 
 
 def select(runs: Runs, globs: list[str] | None) -> Runs:
@@ -74,7 +101,7 @@ def select(runs: Runs, globs: list[str] | None) -> Runs:
 
 def expanded(runs: Runs) -> dict[str, dict[str, Any]]:
     """The runs as plain JSON values, with every default filled in."""
-    return {run_id: run.model_dump(mode="json") for run_id, run in runs.items()}
+    return {run_id: filled_in(run) for run_id, run in runs.items()}
 
 
 def _load(path: Path) -> _Object:
@@ -109,11 +136,13 @@ def _sizes(entries: _Object, problems: list[str]) -> dict[str, int]:
     return sizes
 
 
-def _add(runs: Runs, points: Iterable[tuple[str, Any]], problems: list[str]) -> Iterator[Config]:
+def _add(
+    runs: Runs, points: Iterable[tuple[str, Any]], purpose: Purpose, problems: list[str]
+) -> Iterator[Config]:
     """Add one entry's runs, and yield each. Each distinct fault is noted with the first run that has it."""
     seen, faulty = set[str](), 0
     for run_id, config in points:
-        run, faults = _validated(run_id, config)
+        run, faults = _validated(run_id, config, purpose)
         if run_id in runs:
             faults.append(f"id: {run_id} is made twice; rename a run, or drop the repeated value")
         problems += [_fault(run_id, fault) for fault in faults if fault not in seen]
@@ -125,14 +154,14 @@ def _add(runs: Runs, points: Iterable[tuple[str, Any]], problems: list[str]) -> 
             return
 
 
-def _validated(run_id: str, config: object) -> tuple[Config | None, list[str]]:
+def _validated(run_id: str, config: object, purpose: Purpose) -> tuple[Config | None, list[str]]:
     faults = []
     try:
         check_name(run_id)
     except ValueError as error:
         faults.append(f"id: {error}")
     try:
-        return Config.model_validate(config), faults
+        return validated(config, purpose), faults
     except ValidationError as error:
         return None, list(dict.fromkeys(faults + explain(error)))
 
@@ -147,7 +176,7 @@ def _fault(run_id: str, text: str) -> str:
     return f"run {json.dumps(run_id, ensure_ascii=False)}: {text}"
 
 
-def excesses_as_written(entries: list[Raw]) -> list[str]:
+def _excesses_as_written(entries: list[Raw]) -> list[str]:
     """For entries whose sweeps are well formed. Any other faulty value counts for little or nothing."""
     rows = sum(sweeps.total(entry, _ROW_FIELDS, _rows) for entry in entries)
     listed = sum(sweeps.total(entry, _LIST_FIELDS, _listed) for entry in entries)
@@ -160,18 +189,15 @@ def excesses_as_written(entries: list[Raw]) -> list[str]:
     return excesses
 
 
-class Tally:
+class _Tally:
     """Adds up validated runs, for what depends on their engines and defaults."""
 
     def __init__(self) -> None:
         self._rows = self._tracked = 0
 
-    def add(self, run: Config) -> None:
+    def excess_with(self, run: Config) -> str | None:
         self._rows += (run.T + 1) * (run.published_trials if run.igcv else 1)
         self._tracked += (run.T + 1) * ENGINES[run.engine].coordinates(run)
-
-    @property
-    def excess(self) -> str | None:
         if self._rows > MAX_ROWS:
             return _too_many_rows(self._rows)
         if self._tracked > MAX_TRACKED:

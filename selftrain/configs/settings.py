@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, TypeAdapter
 
 from selftrain.configs.fields import (
     Covariance,
@@ -25,9 +26,17 @@ from selftrain.configs.fields import (
     Strict,
 )
 
-MAX_FEATURES = 10**15
+MAX_FEATURES, MAX_ROUNDS = 10**15, 10_000
+T_FREEDOM = 5  # of `multivariate_t` rows
+PAPERS_SIGNAL, PAPERS_POWER_LAW_SIGNAL = (1.0,), (1.0,) * 10
 # These say how a run is measured. All others, but `experiment`, say what is measured.
 MEASUREMENT = frozenset({"trials", "seed", "engine", "leverage", "rules"})
+# Every engine and theory takes any value of these.
+BASIC = frozenset({"n", "rho", "p", "T", "trials", "seed", "sigma", "engine", "experiment"})
+# These watch a run without changing it, so a theory of the risk can ignore them.
+OBSERVERS = frozenset({"igcv", "leverage", "rules"})
+# The default of each of these is another field's value.
+FOLLOWS = {"n_fresh": "n", "ridge_fresh": "ridge", "covariance_fresh": "covariance"}
 # How many trials of a run are published one by one, where not all are.
 PUBLISHED_TRIALS, PUBLISHED_WITH_EXPECTED_LEVERAGE = 3, 200
 
@@ -73,7 +82,7 @@ class Settings(Strict):
     p: Annotated[Integer, Field(ge=1, le=MAX_FEATURES)] = _optional(None, "features")
     covariance: Covariance = Field(description="Σ: `isotropic`, `spiked`, `power_law` or `spectrum`")
     signal: Signal = Field(description="β's leading coordinates, with the rest 0, or a `power_law`")
-    T: Integer = Field(ge=0, le=10_000, description="the last round")
+    T: Integer = Field(ge=0, le=MAX_ROUNDS, description="the last round")
     trials: Integer = Field(ge=1, le=10**9, description="independent repetitions")
     seed: Integer = Field(ge=0, lt=2**53, description="with the other fields, it fixes every draw")
     sigma: Noise = _optional(1.0, "σ, the label noise in round 0")
@@ -92,8 +101,10 @@ class Settings(Strict):
         "or all so far with the labels that they were given (`accumulate`)",
     )
     ridge: Ridge = _optional(0.0, "λ; a fit to n rows has the penalty nλ, and 0 is the minimum-norm fit")
-    covariates: Literal["gaussian", "rademacher", "student_t"] = _optional(
-        "gaussian", "`gaussian`, `rademacher` or `student_t` (10 degrees of freedom), each with variance 1"
+    covariates: Literal["gaussian", "rademacher", "student_t", "multivariate_t"] = _optional(
+        "gaussian",
+        "independent `gaussian`, `rademacher` or `student_t` entries (10 degrees of freedom), or "
+        "`multivariate_t` rows of unequal length (5 degrees); all have the covariance Σ",
     )
     igcv: Flag = _optional(False, "whether iGCV is computed")
     leverage: Literal["exact", "expected"] = _optional(
@@ -101,7 +112,7 @@ class Settings(Strict):
     )
     rules: Rules = _optional((), "more stopping rules to score beside iGCV: `loo`, `holdout`, `pooled`")
     engine: Annotated[str, Field(strict=True)] = _optional("auto", "the sampler; all give the same law")
-    experiment: Name | None = _optional(None, "the group of runs that a figure draws on")
+    experiment: Name | None = _optional(None, "the group that the report shows the run in")
 
     def phase(self, t: int) -> Phase:
         """Round t's settings."""
@@ -111,7 +122,7 @@ class Settings(Strict):
         covariance = self.covariance_fresh or self.covariance
         return Phase(self.n_fresh, self.pseudo_label_sigma, ridge, covariance, self.design, self.keep_share)
 
-    @property
+    @cached_property
     def phases(self) -> list[Phase]:
         """Round 0 and, if there is one, round 1, which all later rounds are like."""
         return [self.phase(t) for t in range(min(self.T, 1) + 1)]
@@ -123,7 +134,7 @@ class Settings(Strict):
     @property
     def spikes(self) -> tuple[float, ...] | None:
         """Those of Σ, or None if it has no unit bulk."""
-        return self.phase(0).spikes
+        return self.phases[0].spikes
 
     @property
     def signal_length(self) -> int:
@@ -142,9 +153,33 @@ class Settings(Strict):
         in_bulk = self.p > spikes if isinstance(self.signal, PowerLaw) else any(self.signal[spikes:])
         return spikes + 1 if in_bulk else spikes
 
+    @cached_property
+    def departures(self) -> dict[str, object]:
+        """The fields, apart from the basic ones, that have no default or are not at it."""
+        values = vars(self)
+        return {
+            name: values[name]
+            for name, default in _defaults(type(self)).items()
+            if values[name] != default and not (name in FOLLOWS and values[name] == values[FOLLOWS[name]])
+        }
+
     @property
     def published_trials(self) -> int:
         """How many trials are published one by one: all of a run with exact iGCV, which are dear."""
         if not self.igcv:
             return min(self.trials, PUBLISHED_TRIALS)
         return self.trials if self.leverage == "exact" else min(self.trials, PUBLISHED_WITH_EXPECTED_LEVERAGE)
+
+
+@cache
+def _defaults(model: type[Settings]) -> dict[str, object]:
+    return {name: field.default for name, field in model.model_fields.items() if name not in BASIC}
+
+
+_AS_SETTINGS = TypeAdapter(Settings)
+
+
+def filled_in(config: Settings) -> dict[str, Any]:
+    """Every field as a plain JSON value, with those that were left unset filled in."""
+    fields: dict[str, Any] = _AS_SETTINGS.dump_python(config, mode="json")
+    return fields

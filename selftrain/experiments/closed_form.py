@@ -49,7 +49,7 @@ def size_needed(config: Config, last: int) -> float:
             resized = parse_config(fixed | {"n": n}, "theory")
         except InputError:  # p is too near n, or past its limit
             return n > config.n
-        closed, exact = theory.closed_form(resized), theory.exact_mean(resized)
+        exact, _, closed, _ = theory.solve([resized], ["exact", "closed_form"])[0]
         return bool(closed and exact and _gap(closed.risk, exact.risk) <= ACCURACY)
 
     return [*SIZES, nan][bisect_left(SIZES, True, key=is_enough)]

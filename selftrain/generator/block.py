@@ -19,6 +19,7 @@ Measure = Literal[
     "loo",
     "holdout",
     "pooled",
+    "own_picks",  # the round that each of a user's own rules names, with the rules in place of the rounds
     "pilot",  # the risk of the pooled rule's pilot fit; it has one round
     # Derived from those by `summary.py`.
     "rise",  # the risk's change from each round to the next
@@ -30,6 +31,8 @@ Measure = Literal[
     "near",  # 1 if it is at most one round off
     "regret",  # the excess at the round that it picks
     "picked_risk",  # the risk there
+    "difference",  # that risk less the risk at iGCV's round
+    "differs",  # 1 if the rule and iGCV pick different rounds
 ]
 
 # Rounds lie on the first axis, and trials on the last.

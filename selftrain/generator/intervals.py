@@ -5,12 +5,13 @@ samples that missed the tail. docs/intervals.md has the reasoning and the measur
 """
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from selftrain.configs import Config
+from selftrain.configs.fields import Covariance
 from selftrain.generator.spectrum import Array, Eigenspaces
 
 Z = 1.959964  # the normal quantile of a 95% interval
@@ -19,6 +20,7 @@ USUAL_SKEWNESS = 3  # a risk is a quadratic form in nearly Gaussian errors, and 
 TRIALS_PER_SQUARED_SKEWNESS = 3  # with fewer, the expansion behind `interval_factor` does not hold
 # A round multiplies the model's energy by a factor whose relative variance is at most this times d/n.
 RIDGELESS_SPREAD, RIDGE_SPREAD = 2, 8
+FITS_REMEMBERED = 1024  # a sweep repeats the same few
 WILD = 100  # a log-variance past which no number of trials would do
 
 
@@ -29,20 +31,26 @@ def skewness_bound(config: Config) -> Array:
     which is F(1, ν). The slack d = 1 − Σq²/n vanishes as p nears n. Many rounds multiply such factors
     together, which tends to a lognormal.
     """
-
-    @cache
-    def freedom_and_spread(t: int, rows: int) -> tuple[float, float]:
-        spaces, ridge = Eigenspaces.of(config, t), config.phase(t).ridge
-        kappa = spaces.kappa(rows, ridge)
-        if not kappa:  # least squares on more rows than directions passes its teacher on unchanged
-            return rows - spaces.rank + 1, 0.0
-        slack = 1 - spaces.total((spaces.values / (spaces.values + kappa)) ** 2) / rows
-        return rows * slack + 1, (RIDGE_SPREAD if ridge else RIDGELESS_SPREAD) * max(slack, 0) / rows
-
     rounds = range(config.T + 1 if config.design == "accumulate" else len(config.phases))
-    distinct = np.array([freedom_and_spread(min(t, 1), config.fitted_rows(t)) for t in rounds])
+    distinct = np.array(
+        [
+            _one_fit(config.phase(t).covariance, config.p, config.fitted_rows(t), config.phase(t).ridge)
+            for t in rounds
+        ]
+    )
     freedom, spread = distinct[np.minimum(np.arange(config.T + 1), rounds[-1])].T
     return np.maximum(_f_skewness(np.minimum.accumulate(freedom)), _lognormal_skewness(spread.cumsum()))
+
+
+@lru_cache(maxsize=FITS_REMEMBERED)
+def _one_fit(covariance: Covariance, p: int, rows: int, ridge: float) -> tuple[float, float]:
+    """Its ν, and the relative variance of its factor."""
+    spaces = Eigenspaces.without_signal(covariance, p)
+    kappa = spaces.kappa(rows, ridge)
+    if not kappa:  # least squares on more rows than directions passes its teacher on unchanged
+        return float(rows - spaces.rank + 1), 0.0
+    slack = float(1 - spaces.total((spaces.values / (spaces.values + kappa)) ** 2) / rows)
+    return rows * slack + 1, (RIDGE_SPREAD if ridge else RIDGELESS_SPREAD) * max(slack, 0) / rows
 
 
 def _f_skewness(freedom: Array) -> Array:
@@ -57,13 +65,14 @@ def _lognormal_skewness(log_variance: Array) -> Array:
 
 
 def interval_factor(skewness: ArrayLike, trials: int) -> Array:
-    """How many standard errors make a 95% interval for a mean, or NaN if the trials are too few for any.
+    """How many standard errors make a 95% interval for a mean, or NaN if the trials are too few for any."""
+    enough = trials >= np.maximum(LEAST_TRIALS, TRIALS_PER_SQUARED_SKEWNESS * np.square(skewness))
+    return np.where(enough, expanded_factor(skewness, trials), np.nan)
 
-    By the Edgeworth expansion of a studentised mean, ±Z falls short by a share (γ² + 2)/trials.
-    """
-    squared = np.square(skewness)
-    enough = trials >= np.maximum(LEAST_TRIALS, TRIALS_PER_SQUARED_SKEWNESS * squared)
-    return np.where(enough, Z * (1 + (squared + 2) / max(trials, 1)), np.nan)
+
+def expanded_factor(skewness: ArrayLike, trials: int) -> Array:
+    """By the Edgeworth expansion of a studentised mean, ±Z falls short by a share (γ² + 2)/trials."""
+    return np.asarray(Z * (1 + (np.square(skewness) + 2) / max(trials, 1)))
 
 
 def simultaneous_factor(level: float, comparisons: int, trials: int, skewness: ArrayLike = 0.0) -> Array:

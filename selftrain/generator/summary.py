@@ -1,5 +1,6 @@
 """Trials reduced to moments, block by block, so that memory does not grow with their number."""
 
+import math
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from selftrain.configs import Config
-from selftrain.configs.engine_specs import ENGINES, cost
+from selftrain.configs.engine_specs import ENGINES
 from selftrain.generator import engines
 from selftrain.generator.block import Block, Measure
 from selftrain.generator.spectrum import Array
@@ -37,17 +38,17 @@ class Summary:
         return np.asarray(self.std(measure) / np.sqrt(self.trials))
 
 
-def blocks(config: Config) -> Iterator[range]:
+def blocks(config: Config, most: float = math.inf) -> Iterator[range]:
     """Blocks of trials, fixed by the config alone."""
-    step = max(1, int(ENGINES[config.engine].block_size(config, cost(config))))
+    step = max(1, int(min(ENGINES[config.engine].block_size(config), most)))
     return (range(start, min(start + step, config.trials)) for start in range(0, config.trials, step))
 
 
-def summarise(config: Config, trials: range) -> Summary:
+def summarise(config: Config, trials: range, own_rules: scores.OwnRules | None = None) -> Summary:
     """Sample one block."""
     sample = engines.load(config.engine)
     with one_blas_thread():
-        block = sample(config, trials)
+        block = sample(config, trials, own_rules) if own_rules else sample(config, trials)
     keep = max(0, config.published_trials - trials.start)
     published: list[Measure] = ["risk", *scores.scored_rules(config)]
     kept = {name: block[name][:, :keep].copy() for name in published}

@@ -8,6 +8,7 @@ from itertools import count, islice, repeat
 import numpy as np
 
 from selftrain.configs import Config
+from selftrain.configs.settings import T_FREEDOM
 from selftrain.generator.block import stream
 from selftrain.generator.spectrum import Array, leading_eigenvalues, leading_signal
 
@@ -16,6 +17,10 @@ COVARIATES: dict[str, tuple[Callable[[np.random.Generator, tuple[int, int]], Arr
     "gaussian": (lambda rng, shape: rng.standard_normal(shape), 1),
     "rademacher": (lambda rng, shape: np.subtract(rng.integers(2, size=shape, dtype=bool), 0.5), 1 / 4),
     "student_t": (lambda rng, shape: rng.standard_t(10, shape), 10 / 8),
+    "multivariate_t": (
+        lambda rng, shape: rng.standard_normal(shape) / np.sqrt(rng.chisquare(T_FREEDOM, (shape[0], 1))),
+        1 / (T_FREEDOM - 2),
+    ),
 }
 
 
@@ -24,6 +29,12 @@ class Trial:
     """The data of trial number `index` of a run.
 
     Batches are drawn as they are read, and are the same each time.
+
+    >>> from selftrain import draw_trial
+    >>> config = {"covariance": {"kind": "isotropic"}, "signal": [2], "n": 5, "p": 10, "T": 3}
+    >>> trial = draw_trial(config | {"trials": 1, "seed": 1, "engine": "dense"}, 0)
+    >>> len(list(trial.unlabeled)), float(trial.risk(0 * trial.beta))
+    (3, 4.0)
     """
 
     config: Config

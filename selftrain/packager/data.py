@@ -11,7 +11,7 @@ from pyarrow import parquet
 
 from selftrain.configs import Runs, expanded
 from selftrain.progress import progress
-from selftrain.tables.layouts import SPLITS, Tables
+from selftrain.tables.layouts import FIRST_SCREEN, SPLITS, Tables
 from selftrain.tables.schema import FLOAT, TEXT
 
 # The earlier release's names.
@@ -36,6 +36,8 @@ def default_splits(tables: Tables) -> Tables:
     """
     present = {name: tables[name] for name in SPLITS if name in tables}
     union = pa.unify_schemas([table.schema for table in present.values()]).empty_table()
+    first = [name for name in FIRST_SCREEN if name in union.column_names]
+    union = union.select(first + [name for name in union.column_names if name not in first])
     return {
         name: pa.concat_tables([union, table], promote_options="default").combine_chunks()
         for name, table in present.items()

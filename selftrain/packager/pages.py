@@ -159,7 +159,7 @@ def header(tables: Tables, release: str) -> str:
         "license": "mit",
         "size_categories": [next((size for limit, size in SIZES.items() if rows < limit), "10M<n<100M")],
         "task_categories": ["tabular-regression"],
-        "tags": ["synthetic", "simulation", "self-training", "self-distillation", "reproduction"],
+        "tags": ["tabular", "synthetic", "simulation", "self-training", "self-distillation", "reproduction"],
         "configs": [
             {
                 "config_name": config,

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from selftrain.configs import Config
+from selftrain.configs import Config, filled_in
 from selftrain.errors import InputError
 from selftrain.generator.summary import Summary
 from selftrain.manifest import digest
@@ -64,7 +64,7 @@ class Cache:
             ) from None
 
     def _path(self, config: Config) -> Path:
-        numbers = config.model_dump(mode="json", exclude={"experiment"})
+        numbers = filled_in(config) | {"experiment": None}
         return self._folder / f"{digest(numbers | self._environment)}.run"
 
 

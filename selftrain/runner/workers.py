@@ -1,18 +1,22 @@
 """Where units of work run: in this process, or in worker processes on this machine."""
 
-from collections.abc import Generator, Iterable
+import time
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
 from functools import cached_property
+from itertools import chain
 from multiprocessing import current_process
+from pickle import PicklingError
+from typing import NamedTuple
 
 import numpy as np
 
 from selftrain.configs import Config
 from selftrain.errors import CheckError, InputError
+from selftrain.generator.stopping.scores import OwnRules
 from selftrain.generator.summary import Summary, summarise
 from selftrain.runner.environment import environment
 
-Unit = list[tuple[str, Config, range]]
 Results = list[tuple[str, Summary]]
 
 START_SECONDS = 1.0  # less work than this is done before worker processes would have started
@@ -23,13 +27,20 @@ PROCESS_BYTES = 2e8  # the memory of a worker that has loaded its libraries and 
 np.empty(30 * 2**20, dtype=np.uint8)
 
 
+class Unit(NamedTuple):
+    blocks: list[tuple[str, Config, range]]  # each with its run's id and config
+    own_rules: OwnRules | None = None
+
+
 def run_unit(unit: Unit) -> Results:
     results = []
-    for run_id, config, trials in unit:
+    for run_id, config, trials in unit.blocks:
         try:
-            results.append((run_id, summarise(config, trials)))
+            results.append((run_id, summarise(config, trials, unit.own_rules)))
         except CheckError as error:
             raise CheckError(f'run "{run_id}", trials {trials[0]} to {trials[-1]}: {error}') from None
+        except InputError as error:
+            raise InputError(f'run "{run_id}", {error}') from error.__cause__
         except MemoryError:
             raise InputError(f'run "{run_id}" does not fit in memory here; lower n, p or --jobs') from None
     return results
@@ -48,14 +59,21 @@ class Workers:
 
     def map(self, units: Iterable[Unit], seconds: float, memory: float) -> Generator[Results]:
         """Results in order, given the estimated work in all and the memory that one worker needs."""
-        jobs = 1 if seconds < START_SECONDS else self._affordable(memory)
-        if jobs == 1:
+        units = iter(units)
+        if seconds < START_SECONDS:
+            yield from _while_quick(units)
+        if (first := next(units, None)) is None:
+            return
+        units = chain([first], units)
+        if (jobs := self._affordable(memory)) == 1:
             yield from map(run_unit, units)
             return
         from selftrain.runner.processes import in_processes
 
         try:
             yield from in_processes(run_unit, units, jobs)
+        except PicklingError as error:
+            raise InputError("a rule cannot be sent to another process; pass jobs=1") from error
         except BrokenExecutor:
             raise InputError(
                 "a worker was killed, most likely for want of memory; lower --jobs and build again"
@@ -70,3 +88,12 @@ class Workers:
 
         room = int(psutil.virtual_memory().available // (memory + PROCESS_BYTES))
         return max(1, min(self._jobs or joblib.cpu_count(), room))
+
+
+def _while_quick(units: Iterator[Unit]) -> Iterator[Results]:
+    """In this process. No estimate covers a user's rules, so it stops if they prove slow."""
+    deadline = time.monotonic() + START_SECONDS
+    for unit in units:
+        yield run_unit(unit)
+        if unit.own_rules and time.monotonic() > deadline:
+            return

@@ -1,28 +1,35 @@
 """From the runs' summaries to the Arrow tables that are published."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
+from functools import partial
 from math import nan
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import ArrayLike
 
 from selftrain.configs import Config, Runs
-from selftrain.generator import intervals
+from selftrain.generator import intervals, theory
 from selftrain.generator.block import Measure
 from selftrain.generator.spectrum import leading_eigenvalues, rounding_floor, signal_of
 from selftrain.generator.stopping.scores import TIE, best_simulated, scored_rules
 from selftrain.generator.summary import Summary
+from selftrain.generator.theory import Theories
 from selftrain.progress import progress
-from selftrain.tables.layouts import LAYOUTS, Tables, described
-from selftrain.tables.predicted import Prediction, followed_directions, predict
+from selftrain.tables.layouts import LAYOUTS, RULES_LAYOUT, SWEEPABLE, THEORY_LAYOUTS, Tables, described
+from selftrain.tables.predicted import predict
 from selftrain.tables.schema import (
+    MAX_DIRECTIONS,
     Column,
+    Compared,
     Directions,
     Floats,
     Igcv,
+    Ints,
+    Layout,
     Predicted,
     PredictedChoice,
     Scores,
@@ -32,20 +39,88 @@ from selftrain.tables.schema import (
     Trials,
 )
 
-Parts = Iterator[tuple[str, object]]  # a run's rows, each with the name of its table
+Parts = Iterable[tuple[str, object]]  # a run's rows, each with the name of its table
+Interval = Callable[[ArrayLike, int], Floats]  # the factor that makes one, from the skewness and the trials
 
 
 TAIL = 0.025  # on each side of a 95% interval
 
 
-def parts(
-    config: Config, summary: Summary, prediction: Prediction | None = None, factor: Floats | None = None
+def assemble(
+    runs: Runs,
+    summaries: Mapping[str, Summary],
+    sources: Mapping[str, str | None] | None = None,
+    interval: Interval = intervals.interval_factor,
+    of_a_sweep: bool = False,
+) -> Tables:
+    """Every table but `checks`. Those `of_a_sweep` also carry each setting in which the runs differ.
+
+    To compare with an older dataset, `sources` names each run's theory, and `interval` replaces today's rule.
+    """
+    solved = zip(runs.items(), theory.solve(list(runs.values())), strict=True)
+    parts = (
+        _parts(config, summaries[run_id], theories, (sources or {}).get(run_id), interval)
+        for (run_id, config), theories in solved
+    )
+    return _tabulate(runs, parts, LAYOUTS, of_a_sweep)
+
+
+def assemble_theory(runs: Runs) -> Tables:
+    """The columns that need no simulation."""
+    configs = list(runs.values())
+    predictions = map(predict, configs, theory.solve(configs))
+    parts = ([("trajectories", each.by_round), ("selection", each.choice)] for each in predictions)
+    return _tabulate(runs, parts, THEORY_LAYOUTS, of_a_sweep=True)
+
+
+def assemble_rules(runs: Runs, summaries: Mapping[str, Summary], own_rules: Sequence[str]) -> pa.Table:
+    """The scores of the runs' rules and then of `own_rules`, each against iGCV's."""
+
+    def parts(config: Config, summary: Summary) -> Parts:
+        skewness = intervals.skewness_bound(config)[-1]
+        for i, rule in enumerate([*scored_rules(config), *own_rules]):
+            row = _of_rule(rule, i, summary, skewness, intervals.interval_factor)
+            # As with regret, the interval rests on the trials in which the difference is not 0.
+            differing = round(summary.means["differs"][i] * config.trials)
+            factor = float(intervals.interval_factor(skewness, differing))
+            mean, se = (
+                summary.means["difference"][i],
+                nan if np.isnan(factor) else summary.se("difference")[i],
+            )
+            low, high = mean - factor * se, mean + factor * se
+            yield (
+                "stopping",
+                Compared(
+                    **vars(row), difference=mean, difference_se=se, difference_low=low, difference_high=high
+                ),
+            )
+
+    scored = map(parts, runs.values(), summaries.values())
+    return _tabulate(runs, scored, {"stopping": RULES_LAYOUT}, of_a_sweep=True)["stopping"]
+
+
+def _tabulate(runs: Runs, parts: Iterable[Parts], layouts: Mapping[str, Layout], of_a_sweep: bool) -> Tables:
+    """Each run's parts, beside its settings. A table with no rows is left out, as it could not be loaded."""
+    found, rows = defaultdict(list), []
+    for (run_id, config), its_parts in zip(progress(runs.items(), "Tabulating"), parts, strict=True):
+        rows.append(settings := described(run_id, config))
+        context = settings if config.igcv else settings | {"leverage": None}
+        for name, part in its_parts:
+            found[name].append((settings if name == "runs" else context) | vars(part))
+    swept = [column for column in SWEEPABLE if of_a_sweep and len({row[column.name] for row in rows}) > 1]
+    return {
+        name: stack([*layout.columns, *(c for c in swept if c.name not in layout.schema.names)], found[name])
+        for name, layout in layouts.items()
+        if name in found
+    }
+
+
+def _parts(
+    config: Config, summary: Summary, theories: Theories, source: str | None, interval: Interval
 ) -> Parts:
-    """The theory, and the factor that makes an interval, are the run's own unless they are given."""
-    skewness = intervals.skewness_bound(config)
-    prediction = prediction or predict(config)
-    factor = intervals.interval_factor(skewness, config.trials) if factor is None else factor
-    rules = stopping(config, summary, skewness, prediction.choice.t_star_theory)
+    skewness, prediction = intervals.skewness_bound(config), predict(config, theories, source)
+    factor = interval(skewness, config.trials)
+    rules = stopping(config, summary, skewness[-1], prediction.choice.t_star_theory, interval)
     yield "runs", prediction.facts
     yield "trajectories", trajectory(prediction.by_round, summary, factor)
     yield "selection", selection(config, prediction.choice, summary, factor, rules)
@@ -55,34 +130,22 @@ def parts(
     if config.igcv:
         yield "igcv", igcv(config, summary, factor)
     if len(followed_directions(config)):
-        yield "directions", directions(config, prediction, summary, factor)
-
-
-def assemble(
-    runs: Runs, summaries: dict[str, Summary], parts_of: Callable[[Config, Summary], Parts] = parts
-) -> Tables:
-    """Every table but `checks`. One that has no rows is left out, as it could not be loaded."""
-    found = defaultdict(list)
-    for run_id, config in progress(runs.items(), "Tabulating"):
-        settings = described(run_id, config)
-        context = settings if config.igcv else settings | {"leverage": None}
-        for name, part in parts_of(config, summaries[run_id]):
-            found[name].append((settings if name == "runs" else context) | vars(part))
-    return {name: stack(layout.columns, found[name]) for name, layout in LAYOUTS.items() if name in found}
+        yield "directions", directions(config, theories.equivalent, summary, factor)
 
 
 def stack(columns: Sequence[Column], parts: Sequence[Mapping[str, Any]]) -> pa.Table:
     """Parts, one under another. A part has a row for each entry of its arrays, or else just one."""
     arrays = [column.name for column in columns if column.is_array]
     lengths = [len(part[arrays[0]]) if arrays else 1 for part in parts]
-    owner = np.repeat(np.arange(len(parts)), lengths)
+    owner = pa.array(np.repeat(np.arange(len(parts)), lengths))
     table = {}
     for column in columns:
         values = [part[column.name] for part in parts]
         if column.is_array:
             table[column.name] = pa.array(np.concatenate(values), column.type, from_pandas=True)
         else:
-            table[column.name] = pa.array(values, column.type, from_pandas=True).take(owner)
+            by_part = pa.array(values, column.type, from_pandas=True)
+            table[column.name] = by_part.take(owner) if arrays else by_part
     return pa.table(table)
 
 
@@ -156,7 +219,15 @@ def trials(summary: Summary) -> Trials:
     )
 
 
-def directions(config: Config, prediction: Prediction, summary: Summary, factor: Floats) -> Directions:
+def followed_directions(config: Config) -> Ints:
+    """The spikes that the `directions` table follows."""
+    spikes = len(config.spikes or ())
+    return np.flatnonzero(signal_of(config)[:spikes] if spikes > 1 else ())[:MAX_DIRECTIONS]
+
+
+def directions(
+    config: Config, equivalent: theory.Equivalent | None, summary: Summary, factor: Floats
+) -> Directions:
     followed = followed_directions(config)
     place, t = np.indices((len(followed), config.T + 1)).reshape(2, -1)
     direction = followed[place]
@@ -166,7 +237,7 @@ def directions(config: Config, prediction: Prediction, summary: Summary, factor:
         direction=direction,
         t=t,
         eigenvalue=eigenvalue,
-        equivalent_survival=prediction.survival[t, place],
+        equivalent_survival=equivalent.survival[t, direction] if equivalent else np.full(len(t), nan),
         sim_survival=1 + summary.means["error"][t, place] / size,
         sim_survival_se=published_error(summary, "error", factor)[t, place] / np.abs(size),
     )
@@ -201,42 +272,47 @@ def _is_resolved(config: Config, summary: Summary, factor: Floats, best: int) ->
     return bool(np.delete(risk - risk[best] > margin, best).all())
 
 
-def stopping(config: Config, summary: Summary, skewness: Floats, t_star_theory: int | None) -> list[Stopping]:
+def stopping(
+    config: Config, summary: Summary, skewness: float, t_star_theory: int | None, interval: Interval
+) -> list[Stopping]:
     """One row for each rule of an iGCV run, iGCV first."""
-    means, rows = summary.means, []
-    for i, rule in enumerate(scored_rules(config)):
-        regret = means["regret"][i], summary.se("regret")[i]
-        risk = means["picked_risk"][i], summary.se("picked_risk")[i]
-        row = _scored(rule, config.trials, skewness[-1], means["hit"][i], means["near"][i], regret, risk)
-        if rule == "pooled":
-            error = nan if np.isnan(row.risk_se) else summary.se("pilot")[0]
-            row = replace(row, pilot_risk=means["pilot"][0], pilot_risk_se=error)
-        rows.append(row)
+    rows = [_of_rule(rule, i, summary, skewness, interval) for i, rule in enumerate(scored_rules(config))]
     if config.igcv and (t := t_star_theory) is not None:
-        near = means["is_best"][max(t - 1, 0) : t + 2].sum()
-        regret, risk = (
-            (means["excess"][t], summary.se("excess")[t]),
-            (means["risk"][t], summary.se("risk")[t]),
-        )
-        rows.append(_scored("theory", config.trials, skewness[-1], means["is_best"][t], near, regret, risk))
+        means = summary.means
+        shares = means["is_best"][t], means["is_best"][max(t - 1, 0) : t + 2].sum()
+        regret, risk = _estimate(summary, "excess", t), _estimate(summary, "risk", t)
+        rows.append(_scored("theory", summary.trials, shares, regret, risk, partial(interval, skewness)))
     return rows
+
+
+def _of_rule(rule: str, i: int, summary: Summary, skewness: float, interval: Interval) -> Stopping:
+    shares = summary.means["hit"][i], summary.means["near"][i]
+    regret, risk = _estimate(summary, "regret", i), _estimate(summary, "picked_risk", i)
+    row = _scored(rule, summary.trials, shares, regret, risk, partial(interval, skewness))
+    if rule != "pooled":
+        return row
+    mean, error = _estimate(summary, "pilot", 0)
+    return replace(row, pilot_risk=mean, pilot_risk_se=nan if np.isnan(row.risk_se) else error)
+
+
+def _estimate(summary: Summary, measure: Measure, i: int) -> tuple[float, float]:
+    return summary.means[measure][i], summary.se(measure)[i]
 
 
 def _scored(
     rule: str,
     trials: int,
-    skewness: float,
-    exact: float,
-    near: float,
+    shares: tuple[float, float],
     regret: tuple[float, float],
     risk: tuple[float, float],
+    factor_for: Callable[[int], Floats],
 ) -> Stopping:
     """From the shares of exact and near picks, and the mean and standard error of regret and risk."""
-    hits, near_hits = round(exact * trials), round(near * trials)
+    hits, near_hits = (round(share * trials) for share in shares)
     exact_low, exact_high = _clopper_pearson(hits, trials)
     near_low, near_high = _clopper_pearson(near_hits, trials)
     # Regret is 0 but in the trials that miss, so those are the sample that its interval rests on.
-    factor = float(intervals.interval_factor(skewness, trials - hits))
+    factor = float(factor_for(trials - hits))
     return Stopping(
         rule=rule,
         share_exact=hits / trials,
@@ -250,7 +326,7 @@ def _scored(
         regret_low=regret[0] - factor * regret[1],
         regret_high=regret[0] + factor * regret[1],
         risk=risk[0],
-        risk_se=nan if np.isnan(intervals.interval_factor(skewness, trials)) else risk[1],
+        risk_se=nan if np.isnan(factor_for(trials)) else risk[1],
     )
 
 

@@ -10,14 +10,19 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 import pyarrow as pa
 from pydantic.fields import FieldInfo
 
-from selftrain.configs import Config
+from selftrain.configs import OBSERVERS, Config
 from selftrain.configs.fields import Kind, PowerLaw, Spectrum, Spiked
-from selftrain.configs.settings import PUBLISHED_TRIALS, PUBLISHED_WITH_EXPECTED_LEVERAGE
-from selftrain.configs.support import OBSERVERS, departures
+from selftrain.configs.messages import OBJECTS
+from selftrain.configs.settings import (
+    PAPERS_POWER_LAW_SIGNAL,
+    PAPERS_SIGNAL,
+    PUBLISHED_TRIALS,
+    PUBLISHED_WITH_EXPECTED_LEVERAGE,
+)
 from selftrain.tables import schema
 from selftrain.tables.schema import ARROW_TYPES, FLOAT, TEXT, Column, Layout, columns_of
 
-PAPERS_SIGNAL, PAPERS_POWER_LAW_SIGNAL = (1.0,), (1.0,) * 10
+FIELDS = tuple(Config.model_fields)
 LISTED = 4  # numbers in a label, before an ellipsis
 
 Tables = dict[str, pa.Table]
@@ -57,7 +62,7 @@ def _forms(annotation: Any) -> Iterator[Any]:
 
 
 def _arrow_type(annotation: Any) -> pa.DataType:
-    (form,) = _forms(annotation)
+    (form,) = set(_forms(annotation)) - {NoneType}
     if get_origin(form) is tuple:
         return pa.list_(_arrow_type(get_args(form)[0]))
     return TEXT if get_origin(form) is Literal else ARROW_TYPES[form]
@@ -83,11 +88,12 @@ SETTINGS = {
 def described(run_id: str, config: Config) -> dict[str, Any]:
     """A run's value for each of `SETTINGS`."""
     row: dict[str, Any] = dict.fromkeys(SETTINGS)
-    for name, value in config:
-        if isinstance(value, Kind):
-            row |= {_nested(name, parameter): its for parameter, its in value if parameter != "kind"}
-            value = value.kind if SETTINGS[name].type == TEXT else None
-        row[name] = value
+    for name in FIELDS:
+        row[name] = value = getattr(config, name)
+        if name in OBJECTS and isinstance(value, Kind):
+            parameters = vars(value).items()
+            row |= {_nested(name, parameter): its for parameter, its in parameters if parameter != "kind"}
+            row[name] = value.kind if SETTINGS[name].type == TEXT else None
     return row | {
         "run_id": run_id,
         "spike": max(config.spikes or (), default=None),
@@ -102,7 +108,7 @@ def has_usual_signal(config: Config) -> bool:
 
 def variant(config: Config) -> str | None:
     """All that sets a run apart from the paper's at the same s or α, n, ρ and σ."""
-    differences = {name: value for name, value in departures(config) if name not in OBSERVERS}
+    differences = {name: value for name, value in config.departures.items() if name not in OBSERVERS}
     if not isinstance(config.covariance, Spectrum) and len(config.spikes or ()) <= 1:
         del differences["covariance"]
     if has_usual_signal(config):
@@ -181,4 +187,19 @@ LAYOUTS = {
     ),
 }
 
+# A sweep's tables carry any of these in which its runs differ. Seeds always do, and `igcv` names a result.
+SWEEPABLE = [c for c in SETTINGS.values() if not pa.types.is_list(c.type) and c.name not in ("seed", "igcv")]
+# What `predict_risk` and `score_rules` give.
+THEORY_LAYOUTS = {
+    "trajectories": _layout("run and round", schema.Predicted, *CONTEXT),
+    "selection": _layout("run", schema.PredictedChoice, *CONTEXT),
+}
+RULES_LAYOUT = _layout("run and stopping rule", schema.Compared, LEVERAGE, *CONTEXT, leading=("rule",))
+
+# The default config's splits share one schema. It leads with these, so that each opens on its own results.
 SPLITS = ("trajectories", "igcv", "selection")
+FIRST_SCREEN = (
+    *("run_id", "t", "spike", "alpha", "n", "rho", "sigma", "ridge", "variant"),
+    *("sim_risk", "theory_R", "true_risk", "igcv_excess", "t_star_true", "t_star_igcv", "best_risk", "gain"),
+    *("t_star_theory", "sim_se", "igcv"),
+)

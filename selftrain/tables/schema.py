@@ -32,7 +32,7 @@ ARROW_TYPES: dict[object, pa.DataType] = {
     Ints: INT,
     Floats: FLOAT,
 }
-OPTIONAL: dict[object, type] = {str | None: str, int | None: int}
+OPTIONAL: dict[object, type] = {str | None: str, int | None: int, bool | None: bool}
 
 
 MAX_DIRECTIONS = 10
@@ -138,6 +138,9 @@ class PredictedChoice:
     t_star_closed_form: Annotated[int | None, "best round of `closed_form_R`"]
     tuned_ridge: Annotated[MaybeFloat, "the best λ for one fit to the labelled rows, by the equivalent"]
     tuned_ridge_risk: Annotated[MaybeFloat, "that fit's risk, by the equivalent"]
+    theory_best_risk: Annotated[MaybeFloat, "`theory_R` at `t_star_theory`"]
+    theory_gain: Annotated[MaybeFloat, "the share of round 0's `theory_R` that is gone by then"]
+    theory_at_horizon: Annotated[bool | None, "`t_star_theory` is only the last round computed"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -160,6 +163,16 @@ class Stopping(Scores):
         nan
     )
     pilot_risk_se: Annotated[MaybeFloat, ERROR] = nan
+
+
+@dataclass(frozen=True, kw_only=True)
+class Compared(Stopping):
+    """A rule beside iGCV on the same trials, as `score_rules` gives it."""
+
+    difference: Annotated[float, "mean risk at the rule's round less that at iGCV's, paired by trial"]
+    difference_se: Annotated[MaybeFloat, ERROR]
+    difference_low: Annotated[MaybeFloat, "its 95% interval, from"]
+    difference_high: Annotated[MaybeFloat, TO]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,9 +10,9 @@ from selftrain.progress import progress
 from selftrain.tables.layouts import Tables
 from selftrain.tables.schema import CheckRow
 from selftrain.tables.view import view
-from selftrain.validator import against_theory, identities, invariants, logbook, structure, tolerances
-from selftrain.validator.outcome import FAILED, HOLDS, Check, Outcome
-from selftrain.validator.subject import Subject
+from selftrain.validator import against_theory, identities, invariants, logbook, structure
+from selftrain.validator.outcome import FAILED, HOLDS, Check, Outcome, left_out
+from selftrain.validator.subject import Subject, subjects
 
 OF_THE_TABLES = (structure.schema, structure.complete_rows, structure.finite_values, structure.settings)
 OF_EACH_RUN = (
@@ -51,13 +51,16 @@ def validate(tables: Tables, configs: Runs) -> list[CheckRow]:
         results.append((of_tables, HOLDS))
 
     runs = view(tables, configs)
-    comparisons, enlarged = tolerances.comparisons(runs), against_theory.enlarged_runs(runs)
     found: dict[Check[Subject], list[Outcome]] = {of_run: [] for of_run in OF_EACH_RUN}
-    for run in progress(runs, "Checking"):
-        subject = Subject(run, comparisons, is_enlarged=run.run_id in enlarged)
+    for subject in progress(subjects(runs, against_theory.enlarged_runs(runs)), "Checking", len(runs)):
         for of_run, outcomes in found.items():
-            distinct = dict.fromkeys(of_run.outcomes(subject))  # so identities that hold make one row
-            outcomes += [outcome._replace(run_id=run.run_id) for outcome in distinct]
+            if of_run.knows and (reason := of_run.knows.refusal(subject.config)):
+                results_of_run: Iterable[Outcome] = [left_out(reason)]
+            else:
+                results_of_run = dict.fromkeys(
+                    of_run.outcomes(subject)
+                )  # so identities that hold make one row
+            outcomes += [outcome._replace(run_id=subject.run.run_id) for outcome in results_of_run]
     found[logbook.values] += logbook.unmet(runs)
     results += [(of_run, outcome) for of_run, outcomes in found.items() for outcome in outcomes]
     _require_no_failure(results)

@@ -8,20 +8,19 @@ import numpy as np
 from selftrain.configs import Config, parse_config
 from selftrain.errors import InputError
 from selftrain.generator import theory
-from selftrain.generator.spectrum import Array, Eigenspaces
+from selftrain.generator.spectrum import Array
 from selftrain.generator.summary import summarise
-from selftrain.generator.theory import curves
+from selftrain.generator.theory.batch import Batch
 from selftrain.generator.theory.equivalent import Shrinkage
 from selftrain.tables.view import Run
 from selftrain.validator import tolerances
 from selftrain.validator.outcome import Outcome, Outcomes, check, compare, left_out
-from selftrain.validator.subject import Subject
+from selftrain.validator.subject import ANY_ROWS, EQUAL_ROWS, Subject
 
 Column = Literal["sim_risk", "sim_B"]
 
 NO_ERROR = "the trials are too few, for these tails, to give a standard error"
-NO_THEORY = "there is no theory for the later rounds"
-SMALL = f"n·d is under {tolerances.LEAST_DOF}: n is small or ρ is near 1"
+SMALL = f"n·d is under {tolerances.LEAST_DOF}: n is small, ρ is near 1, or a filtered signal is faint"
 
 
 # The closed form is a limit, so it is checked on an enlarged run: the same setting with this many rows.
@@ -65,14 +64,14 @@ def is_comparable(equivalent: theory.Equivalent | None) -> TypeGuard[theory.Equi
     return equivalent is not None and equivalent.dof >= tolerances.LEAST_DOF
 
 
-def not_compared(equivalent: theory.Equivalent | None) -> Outcome:
+def not_compared(subject: Subject) -> Outcome:
     """The reason, for an equivalent that is not comparable."""
-    return left_out(SMALL if equivalent else NO_THEORY)
+    return left_out(theory.why_no_theory(subject.config) or SMALL)
 
 
 def _against_equivalent(subject: Subject, column: Column, equivalent: theory.Equivalent | None) -> Outcomes:
     if not is_comparable(equivalent):
-        yield not_compared(equivalent)
+        yield left_out(SMALL) if equivalent else not_compared(subject)
         return
     yield from _against(subject, column, equivalent.curves, tolerances.allowance(subject.config, equivalent))
 
@@ -80,12 +79,17 @@ def _against_equivalent(subject: Subject, column: Column, equivalent: theory.Equ
 @check(
     "risk against exact mean",
     "Where the exact mean is known, each round's simulated risk is within Monte Carlo error of it.",
+    knows=ANY_ROWS,
 )
 def risk_against_exact_mean(subject: Subject) -> Outcomes:
     return _against_exact_mean(subject, "sim_risk")
 
 
-@check("bias against exact mean", "Each round's simulated bias is within Monte Carlo error of the exact one.")
+@check(
+    "bias against exact mean",
+    "Each round's simulated bias is within Monte Carlo error of the exact one.",
+    knows=ANY_ROWS,
+)
 def bias_against_exact_mean(subject: Subject) -> Outcomes:
     return _against_exact_mean(subject, "sim_B")
 
@@ -94,13 +98,18 @@ def bias_against_exact_mean(subject: Subject) -> Outcomes:
     "risk against equivalent",
     "Where there is no exact mean, each round's simulated risk is within Monte Carlo error "
     "and a finite-size allowance of the deterministic equivalent.",
+    knows=ANY_ROWS,
 )
 def risk_against_equivalent(subject: Subject) -> Outcomes:
     if not subject.theories.exact:
         yield from _against_equivalent(subject, "sim_risk", subject.theories.equivalent)
 
 
-@check("bias against equivalent", "In those runs, so is the simulated bias, with the same allowance.")
+@check(
+    "bias against equivalent",
+    "In those runs, so is the simulated bias, with the same allowance.",
+    knows=ANY_ROWS,
+)
 def bias_against_equivalent(subject: Subject) -> Outcomes:
     if not subject.theories.exact:
         yield from _against_equivalent(subject, "sim_B", subject.theories.equivalent)
@@ -109,26 +118,28 @@ def bias_against_equivalent(subject: Subject) -> Outcomes:
 @check(
     "round 0 against the plain run",
     "In a run with no theory, round 0's risk and bias agree with the best theory for that round alone.",
+    knows=ANY_ROWS,
 )
 def round_0_against_plain_run(subject: Subject) -> Outcomes:
     if subject.theories.equivalent:
         return
-    exact = theory.exact_mean(subject.first_config)
     for column in ("sim_risk", "sim_B"):
-        if exact:
+        if exact := subject.first_round.exact:
             yield from _against(subject, column, exact, allowance=0.0)
         else:
-            yield from _against_equivalent(subject, column, subject.first_round)
+            yield from _against_equivalent(subject, column, subject.first_round.equivalent)
 
 
 @check(
     "iGCV against risk",
     "Each round's mean iGCV is within paired Monte Carlo error and a finite-size term of risk + σ².",
+    knows=EQUAL_ROWS,
 )
 def igcv_against_risk(subject: Subject) -> Outcomes:
     if not (rows := subject.run.igcv):
         return
-    config, dof = subject.config, subject.first_round.dof
+    assert subject.first_round.equivalent
+    config, dof = subject.config, subject.first_round.equivalent.dof
     if dof < tolerances.LEAST_IGCV_DOF:
         yield left_out(f"round 0's n·d is under {tolerances.LEAST_IGCV_DOF}: n is small or ρ is near 1")
         return
@@ -141,13 +152,14 @@ def igcv_against_risk(subject: Subject) -> Outcomes:
 @check(
     "survival against equivalent",
     "Each spike's simulated survival is within Monte Carlo error and the allowance of the equivalent's.",
+    knows=ANY_ROWS,
 )
 def survival_against_equivalent(subject: Subject) -> Outcomes:
     if not (rows := subject.run.directions):
         return
     config, equivalent = subject.config, subject.theories.equivalent
     if not is_comparable(equivalent):
-        yield not_compared(equivalent)
+        yield not_compared(subject)
         return
     columns = rows.equivalent_survival, rows.sim_survival, rows.sim_survival_se
     expected, observed, error = (column.reshape(-1, config.T + 1) for column in columns)
@@ -159,13 +171,17 @@ def survival_against_equivalent(subject: Subject) -> Outcomes:
 @check(
     "move against equivalent",
     "Each round's simulated move is within Monte Carlo error and the allowance of the equivalent's.",
+    knows=ANY_ROWS,
 )
 def move_against_equivalent(subject: Subject) -> Outcomes:
     config, curve, equivalent = subject.config, subject.run.curve, subject.theories.equivalent
     if np.isnan(curve.sim_move[-1]):
         return
     if not is_comparable(equivalent):
-        yield not_compared(equivalent)
+        yield not_compared(subject)
+        return
+    if config.keep_share < 1:
+        yield left_out("the theory of filtering does not give the moves")
         return
     expected = expected_moves(config)
     tolerance = subject.critical_value * curve.sim_move_se
@@ -176,20 +192,17 @@ def move_against_equivalent(subject: Subject) -> Outcomes:
 
 def expected_moves(config: Config) -> Array:
     """By round, from 1: the share 1 − q of the teacher that is lost, and the noise that is taken in."""
-    spaces = [Eigenspaces.of(config, t) for t in (0, 1)]
-    first, later = (
-        Shrinkage.of(space, phase.rows, phase.noise, phase.ridge)
-        for space, phase in zip(spaces, config.phases, strict=True)
-    )
-    weights, mean = spaces[0].counts * spaces[0].values, spaces[0].signal
-    variance, moves = np.zeros(len(weights)), np.zeros(config.T + 1)
-    for t in curves.moving_rounds(config):
+    batch = Batch([config])
+    first, later = map(Shrinkage.of, batch.phases)
+    values, counts, mean = batch.phases[0].spaces
+    variance, moves, length = np.zeros(values.shape), np.zeros(config.T + 1), mean.shape[1]
+    for t in batch.moving_rounds:
         step = later if t else first
-        taken_in = step.effective_noise(mean, variance) * step.intake
-        energy = variance + np.pad(mean**2, (0, len(weights) - len(mean)))
+        taken_in, energy = step.taken_in(mean, variance), variance.copy()
+        energy[:, :length] += mean**2
         if t:
-            moves[t] = (weights * (step.lost**2 * energy + taken_in)).sum()
-        mean, variance = step.kept[: len(mean)] * mean, step.kept**2 * variance + taken_in
+            moves[t] = (counts * values * (step.lost**2 * energy + taken_in)).sum()
+        mean, variance = step.kept[:, :length] * mean, step.kept**2 * variance + taken_in
     return moves
 
 
@@ -209,14 +222,15 @@ def _spread(runs: list[Run]) -> list[Run]:
 
 
 @check(
-    "closed form against twin",
-    "The closed form is within Monte Carlo error of a twin at n = 10¹², for runs spread over the build.",
+    "closed form at large n",
+    "The closed form is within Monte Carlo error of the same setting simulated at n = 10¹².",
+    knows=EQUAL_ROWS,
 )
 def closed_form_at_large_n(subject: Subject) -> Outcomes:
     if not _has_closed_form(subject.run):
         return
     if not subject.is_enlarged:
-        yield left_out("twins are simulated for a sample of the runs")
+        yield left_out("only a sample of the runs is simulated again at n = 10¹²")
     elif enlarged := _enlarged(subject.config):
         summary, formula = summarise(enlarged, range(LIMIT_TRIALS)), subject.run.curve.closed_form_R
         z = tolerances.critical_value(LIMIT_TRIALS, subject.comparisons, skewness=np.zeros(1))
@@ -228,7 +242,7 @@ def closed_form_at_large_n(subject: Subject) -> Outcomes:
         )
         yield compare("closed_form_R", summary.means["risk"], formula, tolerance)
     else:
-        yield left_out("too many directions with signal, or too extreme a ρ, for a twin")
+        yield left_out("too many directions with signal, or too extreme a ρ, to simulate at n = 10¹²")
 
 
 def _enlarged(config: Config) -> Config | None:

@@ -16,6 +16,7 @@ from scipy import special
 from selftrain.configs.engine_specs import ENGINES
 from selftrain.generator import intervals, theory
 from selftrain.generator.spectrum import Array
+from selftrain.generator.theory import best_ridge
 from selftrain.generator.theory.best_ridge import LARGEST_RIDGE
 from selftrain.tables.schema import Scores, Stopping
 from selftrain.validator import tolerances
@@ -50,12 +51,16 @@ TAIL = 0.025  # of a 95% interval, on each side
 TAIL_DIGITS = 1e-6
 
 
-@check("theory columns", "Each theory column holds its own theory's values for the run, or else null.")
+@check(
+    "theory columns",
+    "Each theory column holds its own theory's values for the run, or else null.",
+    knows=None,
+)
 def theory_columns(subject: Subject) -> Outcomes:
     run, exact, equivalent = subject.run, subject.theories.exact, subject.theories.equivalent
-    curve, absent = run.curve, theory.Curves(subject.nulls(), subject.nulls())
+    curve, absent = run.curve, theory.Curves(*np.full((2, run.config.T + 1), nan))
     approximate = equivalent.curves if equivalent else absent
-    closed, best = theory.closed_form(run.config) or absent, exact or approximate
+    closed, best = subject.theories.closed_form or absent, exact or approximate
     yield same("theory_B", best.bias, curve.theory_B)
     yield same("theory_V", best.variance, curve.theory_V)
     yield same("closed_form_B", closed.bias, curve.closed_form_B)
@@ -80,14 +85,20 @@ def _energy(subject: Subject) -> Array:
     return values[: len(signal)] * signal**2
 
 
-@check("tuned ridge", "The tuned ridge has the stated risk, which no ridge on a grid about it beats.")
+@check(
+    "tuned ridge", "The tuned ridge has the stated risk, which no ridge on a grid about it beats.", knows=None
+)
 def tuned_ridge(subject: Subject) -> Outcomes:
     config, selection, spaces = subject.config, subject.run.selection, subject.spaces
     ridge, risk = selection.tuned_ridge, selection.tuned_ridge_risk
+    if reason := best_ridge.SUPPORT.refusal(config):
+        yield same("tuned_ridge", np.full(2, nan), np.array([ridge, risk]))._replace(t=None)
+        yield left_out(reason)
+        return
     if not 0 <= ridge <= LARGEST_RIDGE:
         yield equal("tuned_ridge", "a ridge that a config may have", ridge)
         return
-    kappa, least = spaces.kappa(config.n, ridge), spaces.kappa(config.n, 0.0)
+    kappa, least = spaces.kappa(config.n, np.array([ridge, 0]))
     rivals = np.clip((kappa or spaces.values.max()) * RIVALS, least, max(kappa, LARGEST_RIDGE))
     kappas, step = np.append(kappa, rivals), max(1, CHUNK_FLOATS // len(spaces.values))
     risks, slack = np.hstack(
@@ -125,7 +136,7 @@ def present(name: str, due: Any, column: Array) -> Outcome:
     return same(name, np.where(due, np.abs(np.nan_to_num(column)), np.nan), column)
 
 
-@check("risk is bias plus variance", "R = B + V, in each theory and in simulation.")
+@check("risk is bias plus variance", "R = B + V, in each theory and in simulation.", knows=None)
 def bias_plus_variance(subject: Subject) -> Outcomes:
     curve = subject.run.curve
     yield same("theory_R", curve.theory_B + curve.theory_V, curve.theory_R)
@@ -142,6 +153,7 @@ def bias_plus_variance(subject: Subject) -> Outcomes:
 @check(
     "errors",
     "Errors and intervals follow from the spread, agree between tables, and are null only where due.",
+    knows=None,
 )
 def errors(subject: Subject) -> Outcomes:
     run, config, curve = subject.run, subject.config, subject.run.curve
@@ -180,7 +192,9 @@ def errors(subject: Subject) -> Outcomes:
 
 
 @check(
-    "means against trials", "Mean risk and mean iGCV, with their errors, are those of the published trials."
+    "means against trials",
+    "Mean risk and mean iGCV, with their errors, are those of the published trials.",
+    knows=None,
 )
 def means_against_trials(subject: Subject) -> Outcomes:
     run, curve = subject.run, subject.run.curve
@@ -199,7 +213,9 @@ def means_against_trials(subject: Subject) -> Outcomes:
 
 
 @check(
-    "survival against bias", "The spikes' survival and its errors add up to the simulated bias and its error."
+    "survival against bias",
+    "The spikes' survival and its errors add up to the simulated bias and its error.",
+    knows=None,
 )
 def survival_against_bias(subject: Subject) -> Outcomes:
     if not (rows := subject.run.directions):
@@ -239,6 +255,7 @@ def _best_in_theory(risk: Array) -> int | None:
     "best rounds",
     "Best rounds, `gain` and `resolved` follow from the curves and their errors, "
     "and `selection` repeats iGCV's scores.",
+    knows=None,
 )
 def best_rounds(subject: Subject) -> Outcomes:
     run, curve, selection = subject.run, subject.run.curve, subject.run.selection
@@ -246,13 +263,13 @@ def best_rounds(subject: Subject) -> Outcomes:
     by_igcv = int(earliest_best(run.igcv.igcv, subject.floor)) if run.igcv else None
     yield equal("t_star_true", best, selection.t_star_true)
     yield equal("t_star_igcv", by_igcv, selection.t_star_igcv)
-    yield equal("t_star_theory", _best_in_theory(curve.theory_R), selection.t_star_theory)
     yield equal("t_star_closed_form", _best_in_theory(curve.closed_form_R), selection.t_star_closed_form)
     yield equal("at_horizon", best == run.config.T, selection.at_horizon)
     first, least = float(curve.sim_risk[0]), float(curve.sim_risk[best])
     yield same("best_risk", least, selection.best_risk)
     yield same("best_risk_se", float(curve.sim_se[best]), selection.best_risk_se)
     yield same("gain", (first - least) / first if first > subject.floor else math.nan, selection.gain, 1)
+    yield from _theory_choice(subject)
     of_igcv = run.stopping.get("igcv", Scores())
     for name in SCORES:
         yield same(f"selection.{name}", getattr(of_igcv, name), getattr(selection, name))
@@ -264,6 +281,18 @@ def best_rounds(subject: Subject) -> Outcomes:
         yield equal("resolved", False, selection.resolved)
     else:
         yield left_out("`resolved` turns on paired errors, and only some trials are published")
+
+
+def _theory_choice(subject: Subject) -> Outcomes:
+    risk, selection = subject.run.curve.theory_R, subject.run.selection
+    best = _best_in_theory(risk)
+    first, least = float(risk[0]), float(risk[best or 0])
+    yield equal("t_star_theory", best, selection.t_star_theory)
+    yield equal(
+        "theory_at_horizon", None if best is None else best == len(risk) - 1, selection.theory_at_horizon
+    )
+    yield same("theory_best_risk", least, selection.theory_best_risk)
+    yield same("theory_gain", (first - least) / first if first else nan, selection.theory_gain, 1)
 
 
 def _paired_errors(subject: Subject, best: int) -> tuple[Array, Array]:
@@ -284,7 +313,11 @@ def _beats_the_rest(subject: Subject, best: int, errors: Array) -> bool:
     return bool(np.count_nonzero(risk - risk[best] > margin) == subject.config.T)
 
 
-@check("stopping scores", "Each rule's shares, regret, risk and intervals fit together, and fit the curves.")
+@check(
+    "stopping scores",
+    "Each rule's shares, regret, risk and intervals fit together, and fit the curves.",
+    knows=None,
+)
 def scores(subject: Subject) -> Outcomes:
     run, trials = subject.run, subject.config.trials
     for rule, row in run.stopping.items():
@@ -345,6 +378,7 @@ def _regret(subject: Subject, row: Stopping) -> Outcomes:
     "stopping scores against trials",
     "Each rule's scores are those of the published trials. "
     "Where those are only a sample, its shares are within Hoeffding's bound of theirs.",
+    knows=None,
 )
 def scores_against_trials(subject: Subject) -> Outcomes:
     run, trials = subject.run, subject.run.trials

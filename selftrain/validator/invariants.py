@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from selftrain.configs import Config, parse_config
-from selftrain.configs.support import OBSERVERS
+from selftrain.configs import OBSERVERS, Config, filled_in, parse_config
 from selftrain.errors import InputError
 from selftrain.generator.spectrum import UNDERFLOW, Array, Eigenspaces
 from selftrain.generator.summary import summarise
 from selftrain.validator.outcome import ROUNDING, Outcomes, at_most, check, left_out, within
-from selftrain.validator.subject import Subject
+from selftrain.validator.subject import ANY_ROWS, Subject
 
 FIT_ERROR = 1e-8  # of the coefficients' norm: a fit keeps eleven digits, less what a near-square design costs
 
@@ -48,6 +47,7 @@ def still_after(config: Config) -> int | None:
     "invariants",
     "Where matrices are formed: a move spans the change in risk, a ridgeless round fits noiseless labels, "
     "and refits to the same rows stand still without ridge and settle with it.",
+    knows=ANY_ROWS,
 )
 def invariants(subject: Subject) -> Outcomes:
     curve = subject.run.curve
@@ -92,14 +92,16 @@ def _contracts(config: Config) -> bool:
 
 @check(
     "neutral setting",
-    "A run with no theory starts as the plain run does, trial by trial. Simulated again through the same "
-    "code with its own setting made neutral, it gives the plain run's risks.",
+    "A filtered run, or one on kept rows with no theory, starts as the plain run does. "
+    "Run again through the same code with its own setting made neutral, it gives the plain run's risks.",
+    knows=ANY_ROWS,
 )
 def neutral_setting(subject: Subject) -> Outcomes:
     run, config = subject.run, subject.config
-    if subject.theories.equivalent:
+    if config.keep_share == 1 and (subject.theories.equivalent or config.design == "fresh"):
         return
-    fields = config.model_dump(exclude=set(OBSERVERS)) | {"trials": min(TRIALS, config.trials), "T": 0}
+    fields = {name: value for name, value in filled_in(config).items() if name not in OBSERVERS}
+    fields |= {"trials": min(TRIALS, config.trials), "T": 0}
     plain = {"design": "fresh", "keep_share": 1}
     first = _distances(parse_config(fields | plain))
     published = np.sqrt(np.abs(run.by_trial(run.trials.risk).T[:TRIALS, :1]))

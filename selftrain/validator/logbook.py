@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from selftrain import project
-from selftrain.configs import parse_config
+from selftrain.configs import Config, parse_config
 from selftrain.configs.settings import MEASUREMENT
 from selftrain.generator.spectrum import Array
 from selftrain.tables.view import Run
@@ -49,7 +49,7 @@ def entries(name: str | None = None) -> list[Entry]:
     for entry in json.loads(project.LOGBOOK.read_bytes()):
         if name in (None, entry["name"]):
             config = parse_config(entry["setting"] | {"T": 1, "trials": 1, "seed": 0}, "theory")
-            setting = {field: value for field, value in config if field not in FREE}
+            setting = {field: getattr(config, field) for field in Config.model_fields if field not in FREE}
             found.append(Entry(**entry | {"setting": setting}))
     return found
 
@@ -58,6 +58,7 @@ def entries(name: str | None = None) -> list[Entry]:
     "logbook values",
     "The logbook's deterministic values are met to their printed precision. One that we have no theory for "
     "is within Monte Carlo error and the finite-size allowance of the simulation.",
+    knows=None,
 )
 def values(subject: Subject) -> Outcomes:
     for entry in entries():
@@ -69,7 +70,8 @@ def values(subject: Subject) -> Outcomes:
             yield compare(detail, theirs, ours, printed)
             continue
         sampling = (subject.critical_value * run.curve.sim_se)[: len(theirs)]
-        allowance = tolerances.finite_size_share(run.config, subject.first_round) * theirs
+        assert subject.first_round.equivalent
+        allowance = tolerances.finite_size_share(run.config, subject.first_round.equivalent) * theirs
         yield from where_known(detail, theirs, ours, sampling + allowance + printed)
 
 

@@ -7,6 +7,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from selftrain.configs.support import Support
+
 PASSED, FAILED, NOT_APPLICABLE = "passed", "failed", "not applicable"
 ROUNDING = 1e-9  # the relative gap left to two ways of working out the same number
 UNDERFLOW = 1e-300  # near the end of float64's range, numbers lose their relative precision
@@ -44,16 +46,19 @@ Outcomes = Iterator[Outcome]
 HOLDS = Outcome(PASSED)  # an identity that holds has no numbers worth publishing
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Check(Generic[Checked]):
     name: str
     demand: str  # published beside each result
     outcomes: Callable[[Checked], Outcomes]
+    knows: Support | None  # the runs that it can judge; None if it holds whatever the procedure is
 
 
-def check(name: str, demand: str) -> Callable[[Callable[[Checked], Outcomes]], Check[Checked]]:
+def check(
+    name: str, demand: str, *, knows: Support | None
+) -> Callable[[Callable[[Checked], Outcomes]], Check[Checked]]:
     """Make a function a check. It yields nothing where the columns that it reads do not exist."""
-    return lambda outcomes: Check(name, demand, outcomes)
+    return lambda outcomes: Check(name, demand, outcomes, knows)
 
 
 def left_out(reason: str, t: int | None = None) -> Outcome:

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from selftrain.configs import Config, Runs
+from selftrain.configs import Config, Runs, filled_in
 from selftrain.configs.settings import MEASUREMENT
 from selftrain.generator.spectrum import signal_of
-from selftrain.generator.theory import equivalent
+from selftrain.generator.theory import why_no_theory
 from selftrain.tables.layouts import CONTEXT, LAYOUTS, SETTINGS, Tables
 from selftrain.tables.schema import MAX_DIRECTIONS
 from selftrain.validator.outcome import FAILED, Outcome, Outcomes, check
@@ -31,7 +31,7 @@ class Dataset(NamedTuple):
     configs: Runs
 
 
-@check("schema", "Every table has the documented columns and types, in order.")
+@check("schema", "Every table has the documented columns and types, in order.", knows=None)
 def schema(dataset: Dataset) -> Outcomes:
     for name, table in dataset.tables.items():
         wanted, found = ([(f.name, f.type) for f in each] for each in (LAYOUTS[name].schema, table.schema))
@@ -42,7 +42,7 @@ def schema(dataset: Dataset) -> Outcomes:
                 )
 
 
-@check("complete rows", "Every table has each row that the configs call for, once and in order.")
+@check("complete rows", "Every table has each row that the configs call for, once and in order.", knows=None)
 def complete_rows(dataset: Dataset) -> Outcomes:
     for name in LAYOUTS:
         if name == "checks":
@@ -76,7 +76,7 @@ def _groups(table: str, config: Config) -> Sequence[object]:
     if table in ("igcv", "stopping") and not config.igcv:
         return []
     if table == "stopping":
-        return ["igcv", *config.rules, *([] if equivalent.SUPPORT.refusal(config) else ["theory"])]
+        return ["igcv", *config.rules, *([] if why_no_theory(config) else ["theory"])]
     if table == "trials":
         return range(config.published_trials)
     if table == "directions":
@@ -86,7 +86,7 @@ def _groups(table: str, config: Config) -> Sequence[object]:
     return [None]
 
 
-@check("finite values", "No value is NaN or infinite, and no required one is null.")
+@check("finite values", "No value is NaN or infinite, and no required one is null.", knows=None)
 def finite_values(dataset: Dataset) -> Outcomes:
     for name, table in dataset.tables.items():
         for column in LAYOUTS[name].columns:
@@ -103,12 +103,12 @@ def finite_values(dataset: Dataset) -> Outcomes:
                 )
 
 
-@check("settings", "Every setting, in every table, is that of `configs.json`.")
+@check("settings", "Every setting, in every table, is that of `configs.json`.", knows=None)
 def settings(dataset: Dataset) -> Outcomes:
     runs = dataset.tables["runs"]
     for row in runs.select(list(SETTINGS)).to_pylist():
         run_id, variant = row.pop("run_id"), row.pop("variant")
-        fields = dataset.configs[run_id].model_dump(mode="json")
+        fields = filled_in(dataset.configs[run_id])
         wanted = _flat(fields)
         for name, observed in row.items():
             if observed != wanted.get(name):

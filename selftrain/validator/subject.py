@@ -1,30 +1,43 @@
 """A run under check, with what several checks need to know of it, each worked out once."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from selftrain.configs import Config, parse_config
+from selftrain.configs import OBSERVERS, Config, filled_in, parse_config
+from selftrain.configs.support import (
+    ANY_COVARIANCE,
+    ANY_COVARIANCE_FRESH,
+    UNEQUAL_ROWS,
+    ZERO_EIGENVALUES,
+    Support,
+)
 from selftrain.generator import intervals, theory
 from selftrain.generator.spectrum import Array, Eigenspaces, rounding_floor
 from selftrain.tables.view import Run
 from selftrain.validator import tolerances
 
-ROUND_0 = {"n", "p", "covariance", "signal", "sigma", "ridge", "covariates", "trials", "seed"}
-
-
-@dataclass(frozen=True)
-class Theories:
-    exact: theory.Curves | None
-    equivalent: theory.Equivalent | None
+# The features that the checks were written for. A check that reasons about the procedure declines any other.
+KNOWN = {
+    *ANY_COVARIANCE,
+    *ANY_COVARIANCE_FRESH,
+    *("signal=power_law", ZERO_EIGENVALUES, "ridge", "covariates=rademacher", "covariates=student_t"),
+    *("n_fresh", "pseudo_label_sigma", "ridge_fresh", "keep_share"),
+    *("design=reused", "design=labelled", "design=accumulate"),
+}
+EQUAL_ROWS, ANY_ROWS = Support(KNOWN, ignored=OBSERVERS), Support(KNOWN | {UNEQUAL_ROWS}, ignored=OBSERVERS)
+NO_LATER_ROUNDS = {"T": 0, "design": "fresh", "keep_share": 1.0}
 
 
 @dataclass(frozen=True)
 class Subject:
     run: Run
+    theories: theory.Theories  # worked out anew, so that the tables' code is not trusted
+    first_round: theory.Theories  # those of round 0 alone
     comparisons: int  # the Monte Carlo comparisons of the whole build, which share one false-alarm rate
-    is_enlarged: bool
+    is_enlarged: bool  # whether it is simulated again at a far larger n
 
     @property
     def config(self) -> Config:
@@ -33,22 +46,6 @@ class Subject:
     @property
     def all_trials_published(self) -> bool:
         return self.config.published_trials == self.config.trials
-
-    @cached_property
-    def theories(self) -> Theories:
-        return Theories(theory.exact_mean(self.config), theory.deterministic_equivalent(self.config))
-
-    @cached_property
-    def first_round(self) -> theory.Equivalent:
-        """The equivalent of round 0 alone, which every run has."""
-        equivalent = theory.deterministic_equivalent(self.first_config)
-        assert equivalent is not None
-        return equivalent
-
-    @cached_property
-    def first_config(self) -> Config:
-        """The run without its later rounds and their settings."""
-        return parse_config(self.config.model_dump(include=ROUND_0) | {"T": 0}, "theory")
 
     @cached_property
     def spaces(self) -> Eigenspaces:
@@ -69,6 +66,17 @@ class Subject:
         skewness = np.where(np.isnan(self.run.curve.sim_se), np.nan, self.skewness)
         return tolerances.critical_value(self.config.trials, self.comparisons, skewness)
 
-    def nulls(self) -> Array:
-        """A column with no value in any round."""
-        return np.full(self.config.T + 1, np.nan)
+
+def subjects(runs: list[Run], enlarged: set[str]) -> Iterator[Subject]:
+    theories = theory.solve([run.config for run in runs], ["exact", "equivalent", "closed_form"])
+    wanted = [run for run, each in zip(runs, theories, strict=True) if run.igcv or not each.equivalent]
+    alone = [altered(run.config, **NO_LATER_ROUNDS) for run in wanted]
+    first_rounds = dict(zip(wanted, theory.solve(alone, ["exact", "equivalent"]), strict=True))
+    comparisons = tolerances.comparisons(runs)
+    for run, each in zip(runs, theories, strict=True):
+        yield Subject(run, each, first_rounds.get(run, each), comparisons, run.run_id in enlarged)
+
+
+def altered(config: Config, **changes: object) -> Config:
+    """With these changes and no others. Nothing is filled in anew, or refused."""
+    return parse_config(filled_in(config) | changes, "stored")

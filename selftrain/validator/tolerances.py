@@ -18,7 +18,8 @@ LEAST_DOF = 20  # n·d, below which the equivalent's error is no longer of first
 E_FOLDS = 5  # of decay add one more share to the allowance. The exact mean shows that this is enough.
 FOLLOWED = 0.2  # e-folds of decay for each unit of n·d, past which the equivalent says nothing
 LEAST_IGCV_DOF = 8  # below this, a fit with one row fewer is a different problem
-EXCESS_KURTOSIS = {"gaussian": 0, "rademacher": -2, "student_t": 1}
+# Where `multivariate_t` rows have a theory, their mean risk is exactly that of Gaussian ones.
+EXCESS_KURTOSIS = {"gaussian": 0, "rademacher": -2, "student_t": 1, "multivariate_t": 0}
 
 
 def comparisons(runs: list[Run]) -> int:

@@ -9,10 +9,10 @@ from pyarrow import csv, parquet
 from selftrain.errors import CheckError, listing
 from selftrain.manifest import Manifest
 from selftrain.packager import release_tag
-from selftrain.packager.data import CSV_FILES, default_splits, parquet_file, split_file
+from selftrain.packager.data import CSV_FILES, parquet_file, split_file
 from selftrain.progress import progress
 from selftrain.tables.layouts import LAYOUTS, Tables
-from selftrain.verifier.differences import differences
+from selftrain.verifier.values import differences
 
 ALWAYS = ("trajectories", "selection", "runs", "trials", "checks")
 
@@ -33,7 +33,7 @@ def check_hashes(folder: Path, manifest: Manifest, unlisted: list[str]) -> None:
 
 
 def read_tables(folder: Path, manifest: Manifest) -> Tables:
-    """The Parquet tables, once their CSV files are seen to hold the same rows."""
+    """The Parquet tables, once their CSV files and padded copies are seen to hold the same rows."""
     names = [name for name in LAYOUTS if parquet_file(name) in manifest.files]
     tables = {name: _read(folder, parquet_file(name)) for name in progress(names, "Reading tables")}
     for name in CSV_FILES.keys() & tables.keys():
@@ -42,13 +42,15 @@ def read_tables(folder: Path, manifest: Manifest) -> Tables:
             order = [(key, "ascending") for key in ("run_id", "t") if key in table.column_names]
             table, copy = table.sort_by(order), copy.sort_by(order)
         require(f"{CSV_FILES[name]} is not its Parquet table", differences(name, table, copy, relative=0))
+    for name in tables:
+        if split_file(name) in manifest.files:
+            padded = _read(folder, split_file(name))
+            nulls = {field.name: pa.nulls(len(tables[name]), field.type) for field in padded.schema}
+            expected = pa.table(
+                nulls | dict(zip(tables[name].column_names, tables[name].columns, strict=True))
+            )
+            require(f"{split_file(name)} is not its table", differences(name, expected, padded, relative=0))
     return tables
-
-
-def check_default_splits(folder: Path, tables: Tables) -> None:
-    for name, padded in default_splits(tables).items():
-        copy = _read(folder, split_file(name))
-        require(f"{split_file(name)} is not its table", differences(name, padded, copy, relative=0))
 
 
 def _read(folder: Path, name: str, csv_schema: pa.Schema | None = None) -> pa.Table:

@@ -1,6 +1,7 @@
 """Reading configs: what is accepted, what is refused, and how quickly."""
 
 import json
+import pickle
 import subprocess
 import sys
 
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 from selftrain import InputError, project
-from selftrain.configs import expanded, read_runs
+from selftrain.configs import Config, expanded, filled_in, read_runs
 from tests.support.cases import command, config, power_law, raw, spiked, write
 
 
@@ -149,6 +150,7 @@ def test_the_expanded_catalogue_is_valid_input_for_the_same_runs(tmp_path):
         (["--push", "--only", "u_shape*"], "--repo-id"),
         (["--push", "--configs", "mine.json"], "--repo-id"),
         (["--verify", "out", "--push"], "builds nothing"),
+        (["--predict", "spike=2", "--push"], "--predict builds nothing; drop --push"),
         (["--verify", "absent"], "is no folder"),
         (["--cache-dir", "out/cache"], "inside --out"),
     ],
@@ -185,3 +187,34 @@ def test_help_and_config_errors_load_nothing_heavy(flags):
     loaded = {line.split("|")[-1].strip() for line in imports.splitlines()}
     assert "selftrain.cli" in loaded
     assert not loaded & {"numpy", "scipy", "pyarrow", "matplotlib", "datasets", "huggingface_hub", "joblib"}
+
+
+COPIES = {
+    "copy": lambda run, update: run.model_copy(update=update),
+    "dump": lambda run, update: Config(**run.model_dump() | update),
+    "JSON": lambda run, update: Config(**json.loads(run.model_dump_json()) | update),
+    "dict": lambda run, update: Config(**dict(run) | update),
+    "pickle": lambda run, update: pickle.loads(pickle.dumps(run)).model_copy(update=update),
+}
+
+
+@pytest.mark.parametrize("copy", COPIES.values(), ids=COPIES)
+@pytest.mark.parametrize(
+    ("fields", "update"),
+    [
+        ({}, {"n": 400, "p": 800}),
+        ({"rho": 1.045}, {"n": 1000}),
+        ({"p": 200}, {"n": 50}),
+        ({}, {"ridge": 0.1, "igcv": True}),
+        ({"n_fresh": 100, "engine": "dense"}, {"n": 150}),
+        ({"ridge_fresh": 0, "covariance_fresh": spiked(25)}, {"ridge": 1, "covariance": spiked(4)}),
+    ],
+    ids=str,
+)
+def test_a_changed_copy_is_the_config_of_the_changed_fields(copy, fields, update):
+    assert filled_in(copy(Config(**raw(**fields)), update)) == filled_in(Config(**raw(**fields) | update))
+
+
+def test_a_copy_is_checked():
+    with pytest.raises(ValueError, match="disagree"):
+        config().model_copy(update={"p": 900})

@@ -17,7 +17,9 @@ SPECTRUM = {"kind": "spectrum", "eigenvalues": [1.0] * 10**5}
 def validated(monkeypatch):
     """The ids of the runs that are validated."""
     ids, validate = [], reader._validated
-    monkeypatch.setattr(reader, "_validated", lambda run_id, run: ids.append(run_id) or validate(run_id, run))
+    monkeypatch.setattr(
+        reader, "_validated", lambda run_id, *rest: ids.append(run_id) or validate(run_id, *rest)
+    )
     return ids
 
 

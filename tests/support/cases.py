@@ -16,7 +16,7 @@ from selftrain.packager import release_tag
 from selftrain.packager.data import CSV_FILES, default_splits
 from selftrain.runner import compute
 from selftrain.runner.workers import Workers
-from selftrain.tables import assemble
+from selftrain.tables.assembly import assemble
 
 
 def spiked(*spikes):
@@ -41,7 +41,7 @@ def config(**fields):
 
 
 def with_trials(run, trials):
-    return parse_config(run.model_dump() | {"trials": trials})
+    return run.model_copy(update={"trials": trials})
 
 
 def affordable(run, seconds):
@@ -87,10 +87,14 @@ def command(*arguments):
     return [sys.executable, str(project.ROOT / "build_dataset.py"), *map(str, arguments)]
 
 
-def format1(folder):
-    """Unpack a small dataset that release 1 (commit f8d274b) built from the configs.json in it."""
-    shutil.unpack_archive(project.ROOT / "tests/data/format1.zip", folder)
+def released(version, folder):
+    """Unpack a small dataset of an older format. Commit f8d274b built format 1's, and 9681ccc format 2's."""
+    shutil.unpack_archive(project.ROOT / f"tests/data/format{version}.zip", folder)
     return folder
+
+
+def format1(folder):
+    return released(1, folder)
 
 
 def rehash(folder, **changes):
@@ -100,12 +104,13 @@ def rehash(folder, **changes):
     manifest.model_copy(update={"files": files, "release": release_tag(files)} | changes).write(folder)
 
 
-def alter(folder, name, column, start=0):
-    """Change one value by 0.1% in every copy of a table, and leave no trace in the manifest."""
+def alter(folder, name, column, start=0, change=lambda value: 1.001 * value):
+    """Change one value in every copy of a table, and leave no trace in the manifest."""
     table = pq.read_table(folder / f"data/{name}.parquet")
     values = table[column].to_pylist()
-    values[next(i for i in range(start, len(values)) if values[i])] *= 1.001
-    table = table.set_column(table.column_names.index(column), column, pa.array(values, pa.float64()))
+    place = next(i for i in range(start, len(values)) if values[i])
+    values[place] = change(values[place])
+    table = table.set_column(table.column_names.index(column), column, pa.array(values, table[column].type))
     pq.write_table(table, folder / f"data/{name}.parquet")
     if name in CSV_FILES:
         csv.write_csv(table, folder / CSV_FILES[name])

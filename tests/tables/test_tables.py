@@ -13,7 +13,8 @@ import selftrain
 from selftrain import project
 from selftrain.configs import Config
 from selftrain.generator.summary import Summary
-from selftrain.tables import assembly, stack
+from selftrain.tables import assembly
+from selftrain.tables.assembly import stack
 from selftrain.tables.layouts import LAYOUTS, config_columns, variant
 from selftrain.tables.schema import RunFacts
 from selftrain.tables.view import view
@@ -257,10 +258,27 @@ def test_tuned_ridge_is_the_textbook_optimum_for_isotropic_rows():
         ),
         ({"trials": 9, "covariance": spiked(9, 3)}, "directions", ["sim_survival_se"]),
         ({"keep_share": 0.5, "covariance": spiked(9, 3)}, "directions", ["equivalent_survival"]),
-        ({"keep_share": 0.5}, "trajectories", ["theory_R", "theory_B", "theory_source", "equivalent_R"]),
-        ({"keep_share": 0.5}, "selection", ["t_star_theory", "t_star_igcv", "regret", "leverage"]),
-        ({"keep_share": 0.5}, "runs", ["kappa", "ridge_fresh", "covariance_fresh", "alpha", "signal_alpha"]),
-        ({"rho": 0.5, "sigma": 0}, "selection", ["gain"]),
+        ({"design": "accumulate"}, "trajectories", ["theory_R", "theory_B", "theory_source", "equivalent_R"]),
+        (
+            {"design": "accumulate"},
+            "selection",
+            [
+                "t_star_theory",
+                "theory_best_risk",
+                "theory_gain",
+                "theory_at_horizon",
+                "t_star_igcv",
+                "regret",
+                "leverage",
+            ],
+        ),
+        (
+            {"design": "accumulate"},
+            "runs",
+            ["kappa", "ridge_fresh", "covariance_fresh", "alpha", "signal_alpha"],
+        ),
+        ({"rho": 0.5, "sigma": 0}, "selection", ["gain", "theory_gain"]),
+        ({"covariates": "multivariate_t"}, "selection", ["tuned_ridge", "tuned_ridge_risk"]),
         ({}, "trials", ["igcv", "loo", "holdout", "pooled"]),
     ],
 )
@@ -382,3 +400,13 @@ def test_the_view_gives_back_each_runs_own_rows():
             (["igcv", "theory"], False) if run.config.igcv else ([], True)
         )
         assert (run.directions is not None) == (run.run_id == "b")
+
+
+@pytest.mark.parametrize(("T", "best", "still_falling"), [(1, 1, True), (3, 1, False)])
+def test_the_theorys_best_risk_and_gain_by_a_separate_programs_values(T, best, still_falling):
+    fields = raw(covariance=spiked(9), n=12, p=30, T=T, sigma=(5 / 3) ** 0.5)
+    row = selftrain.simulate(fields).selection
+    assert (row["t_star_theory"], row["theory_at_horizon"]) == (best, still_falling)
+    assert (row["theory_best_risk"], row["theory_gain"]) == close(
+        (1.575733, 1 - 1.575733 / 1.671397), abs=1e-6
+    )

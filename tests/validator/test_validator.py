@@ -16,7 +16,7 @@ from selftrain.generator.summary import summarise
 from selftrain.generator.theory.equivalent import Shrinkage
 from selftrain.runner import compute
 from selftrain.runner.workers import Workers
-from selftrain.tables import assemble
+from selftrain.tables.assembly import assemble
 from selftrain.tables.layouts import LAYOUTS
 from selftrain.tables.view import view
 from selftrain.validator import against_theory, identities, invariants, logbook, tolerances, validate
@@ -45,7 +45,10 @@ RUNS = {
         trials=60,
     ),
     "refit": config(ridge=0.5, design="labelled", T=2, trials=100),
-    "filtered": config(**SMALL, keep_share=0.5, sigma=0),
+    "filtered": config(**SMALL, keep_share=0.5, sigma=0, signal=[0, 1]),
+    "confident": config(n=50, T=2, trials=45, keep_share=0.3),
+    "unequal": config(**SMALL, covariates="multivariate_t", igcv=True),
+    "unequal_ridge": config(**SMALL, covariates="multivariate_t", ridge=0.1),
     "kept": config(**SMALL, design="accumulate"),
     "still": config(**SMALL, design="labelled"),
     "reused": config(**SMALL, design="reused"),
@@ -109,33 +112,35 @@ def found(rows, name, run_id):
 # What is compared, and what is left out
 
 EVERY = " ".join(RUNS)
-IGCV = "stop pooled expected reused_ridge few"
+IGCV = "stop pooled expected reused_ridge few unequal"
 NO_THEORY = "refit filtered kept reused_ridge"
+UNEQUAL = "unequal unequal_ridge"
 PASSES_AND_SKIPS = {
     "theory columns": (EVERY, ""),
-    "tuned ridge": (EVERY, ""),
+    "tuned ridge": (EVERY, UNEQUAL),
     "risk is bias plus variance": (EVERY, ""),
     "errors": (EVERY, ""),
     "means against trials": (
-        "solver stop pooled reused_ridge few",
-        "u note ridge power spikes expected shifted refit filtered kept still reused edge",
+        "solver stop pooled reused_ridge few unequal",
+        "u note ridge power spikes expected shifted refit filtered kept still reused edge confident "
+        "unequal_ridge",
     ),
     "survival against bias": ("spikes", "shifted few"),
     "best rounds": (EVERY, None),
     "stopping scores": (IGCV, ""),
     "stopping scores against trials": (IGCV, "expected"),
-    "invariants": ("stop pooled shifted refit filtered kept still reused reused_ridge few", ""),
+    "invariants": (f"stop pooled shifted {NO_THEORY} still reused few confident {UNEQUAL}", ""),
     "logbook values": ("note solver ridge refit", ""),
-    "closed form against twin": ("u note solver spikes stop pooled expected few", ""),
-    "risk against exact mean": ("u note stop pooled expected still reused edge", "solver edge"),
-    "bias against exact mean": ("u note stop pooled expected still reused edge", "solver edge"),
-    "risk against equivalent": ("ridge power spikes shifted", f"{NO_THEORY} few"),
-    "bias against equivalent": ("ridge power spikes shifted", f"{NO_THEORY} few"),
+    "closed form at large n": ("u note solver spikes stop pooled expected few", UNEQUAL),
+    "risk against exact mean": ("u note stop pooled expected still reused edge unequal", "solver edge"),
+    "bias against exact mean": ("u note stop pooled expected still reused edge unequal", "solver edge"),
+    "risk against equivalent": ("ridge power spikes shifted confident", f"{NO_THEORY} few unequal_ridge"),
+    "bias against equivalent": ("ridge power spikes shifted confident", f"{NO_THEORY} few unequal_ridge"),
     "survival against equivalent": ("spikes shifted", "few"),
-    "move against equivalent": ("shifted", f"stop pooled {NO_THEORY} still reused few"),
-    "iGCV against risk": ("stop pooled expected reused_ridge", "few"),
-    "round 0 against the plain run": (NO_THEORY, ""),
-    "neutral setting": (NO_THEORY, ""),
+    "move against equivalent": ("shifted", f"stop pooled {NO_THEORY} still reused few confident {UNEQUAL}"),
+    "iGCV against risk": ("stop pooled expected reused_ridge", f"few {UNEQUAL}"),
+    "round 0 against the plain run": (NO_THEORY, "unequal_ridge"),
+    "neutral setting": (f"{NO_THEORY} confident", ""),
 }
 
 
@@ -166,14 +171,14 @@ def test_no_description_is_a_docstring():
     assert not any(check.outcomes.__doc__ for check in (*validator.OF_THE_TABLES, *validator.OF_EACH_RUN))
 
 
-def test_only_a_sample_of_the_runs_get_twins(summaries, monkeypatch):
+def test_only_a_sample_of_the_runs_is_simulated_at_large_n(summaries, monkeypatch):
     monkeypatch.setattr(against_theory, "SAMPLE", 2)
-    assert against_theory.enlarged_runs(view(assemble(RUNS, summaries), RUNS)) == {"u", "spikes", "stop"}
+    assert against_theory.enlarged_runs(view(assemble(RUNS, summaries), RUNS)) == {"u", "spikes", "pooled"}
     runs = {"near 1": config(n=10**4, p=10**4 + 9), "long": config(signal=power_law()), "second": RUNS["u"]}
     runs |= {"many": config(covariance=spiked(*[2] * 21), trials=2), "last": config()}
     monkeypatch.setattr(against_theory, "enlarged_runs", lambda _: runs.keys() - {"second"})
-    rows = [row for row in validate(tables_of(runs), runs) if row.name == "closed form against twin"]
-    assert [row.detail.split()[0] for row in rows] == ["too", "too", "twins", "too", "closed_form_R"]
+    rows = [row for row in validate(tables_of(runs), runs) if row.name == "closed form at large n"]
+    assert [row.detail.split()[0] for row in rows] == ["too", "too", "only", "too", "closed_form_R"]
 
 
 def test_a_run_meets_a_logbook_entry_by_its_whole_setting():
@@ -188,7 +193,7 @@ def test_a_run_meets_a_logbook_entry_by_its_whole_setting():
 # The published tolerances, against docs/validation.md
 
 # Six a round, one a row of `directions`, and two a row of `stopping`.
-COMPARISONS = 6 * sum(run.T + 1 for run in RUNS.values()) + (8 + 8 + 8) + 2 * (4 + 3 + 2 + 1 + 2)
+COMPARISONS = 6 * sum(run.T + 1 for run in RUNS.values()) + (8 + 8 + 8) + 2 * (4 + 3 + 2 + 1 + 2 + 2)
 
 
 def standard_errors(run, t, trials=None, skewness=None):
@@ -200,7 +205,7 @@ def standard_errors(run, t, trials=None, skewness=None):
 
 
 def share(run, kurtosis=0, **changes):
-    _, _, _, dof, n = theory.deterministic_equivalent(run.config.model_copy(update=changes))
+    _, _, _, dof, n = theory.of(run.config.model_copy(update=changes)).equivalent
     return ((1.5 + 3 * kurtosis) / n + 1.5 / dof) * (1 + 10 / dof)
 
 
@@ -221,7 +226,7 @@ def test_the_tolerances_are_the_documented_ones(rows, summaries):
         assert z * error + (z**2 + 1) * squares + 1e-7 * curve.exact_R[t] == tolerance
 
     run, curve, t, tolerance = published("risk against equivalent", "shifted")
-    decayed = math.exp(-theory.deterministic_equivalent(run.config).dof / 5) * curve.equivalent_R.max()
+    decayed = math.exp(-theory.of(run.config).equivalent.dof / 5) * curve.equivalent_R.max()
     growth = 1 + math.log(curve.equivalent_R[: t + 1].max() / curve.equivalent_R[t]) / 5
     allowance = (share(run, kurtosis=1) * growth + 1e-7) * curve.equivalent_R[t] + decayed
     assert standard_errors(run, t) * curve.sim_se[t] + allowance == tolerance
@@ -232,7 +237,7 @@ def test_the_tolerances_are_the_documented_ones(rows, summaries):
     )
 
     run, curve, t, tolerance = published("iGCV against risk", "stop")
-    dof = theory.deterministic_equivalent(run.config).dof
+    dof = theory.of(run.config).equivalent.dof
     term = (6 / dof + 1e-7) * (curve.sim_risk[t] + 0.64)
     assert standard_errors(run, t) * run.igcv.igcv_gap_se[t] + term == tolerance
 
@@ -268,9 +273,9 @@ def test_the_terms_of_the_tolerances():
     assert 0 < invariants.rounding_error(config(signal=[]), first_risk=0) < 1e-60
 
 
-def test_the_twins_tolerance():
+def test_the_tolerance_at_large_n():
     runs = {"a": config(covariance=spiked(1e4), rho=3, sigma=0.01, T=5)}
-    (row,) = found(validate(tables := tables_of(runs), runs), "closed form against twin", "a")
+    (row,) = found(validate(tables := tables_of(runs), runs), "closed form at large n", "a")
     large = config(covariance=spiked(1e4), n=10**12, rho=3, sigma=0.01, T=5, trials=100)
     z, risk = stats.t.isf(0.001 / 36 / 2, 99), tables["trajectories"]["closed_form_R"].to_numpy()
     sampling = (z + (2 * z**2 + 1) / 20) * summarise(large, range(100)).se("risk")[row.t]
@@ -460,6 +465,11 @@ FAULTS = [
     ("means against trials: .*igcv:", "few", "trials", {"igcv": lambda c: c.igcv + 1e-6}),
     ("survival against bias: .*sim_B:", "spikes", RISK, {"sim_B": lambda c: c.sim_B * 1.0001}),
     ("survival against bias: .*sim_B_se", "spikes", RISK, {"sim_B_se": lambda c: c.sim_B_se * 1.001}),
+    ("best rounds: .*theory_gain", "u", SELECTION, {"theory_gain": lambda c: -c.theory_gain}),
+    ("best rounds: .*theory_best_risk", "u", SELECTION, {"theory_best_risk": lambda c: c.best_risk}),
+    ("best rounds: .*theory_at_horizon", "u", SELECTION, {"theory_at_horizon": True}),
+    ("tuned ridge: .*tuned_ridge", "unequal", SELECTION, {"tuned_ridge_risk": 0.4}),
+    ("risk against equivalent", "confident", RISK, {"sim_risk": lambda c: c.sim_risk * (1 + 2 * c.t)}),
     ("best rounds: .*gain", "u", SELECTION, {"gain": lambda c: 1 - c.gain}),
     ("best rounds: .*t_star_true: expected 2, observed 3", "u", SELECTION, {"t_star_true": 3}),
     ("best rounds: .*t_star_true", "still", SELECTION, {"t_star_true": 1}),
@@ -515,7 +525,7 @@ FAULTS = [
     ("logbook values: .*kappa", "solver", "runs", {"kappa": lambda c: c.kappa + 1e-9}),
     ("logbook values: .*equivalent_R", "ridge", RISK, {"equivalent_R": lambda c: c.equivalent_R + 1e-8}),
     ("logbook values: .*round 1, sim_risk", "refit", RISK, at(1, "sim_risk", lambda risk: 1.5 * risk)),
-    ("closed form against twin", "u", RISK, {"closed_form_R": lambda c: c.closed_form_R * 1.00001}),
+    ("closed form at large n", "u", RISK, {"closed_form_R": lambda c: c.closed_form_R * 1.00001}),
     ("risk against exact mean", "u", RISK, A_ROUND_OFF),
     ("bias against exact mean", "u", RISK, {"sim_B": lambda c: c.sim_B * 1.02}),
     ("risk against equivalent", "power", RISK, A_ROUND_OFF),
@@ -565,19 +575,21 @@ def test_columns_in_another_order_or_missing(alone):
 # Faults in the code that makes the numbers
 
 
+def spoil(monkeypatch, name, change):
+    support, right = theory.THEORIES[name]
+    monkeypatch.setitem(theory.THEORIES, name, (support, lambda batch: map(change, right(batch))))
+
+
 def test_a_2_percent_error_in_the_closed_forms_variance(summaries, monkeypatch):
-    right = theory.closed_form
-    monkeypatch.setattr(theory, "closed_form", lambda c: right(c)._replace(variance=1.02 * right(c).variance))
+    spoil(monkeypatch, "closed_form", lambda curves: curves._replace(variance=1.02 * curves.variance))
     said = failures(assemble({"note": RUNS["note"]}, summaries), "note")
-    assert 'closed form against twin: run "note"' in said
+    assert 'closed form at large n: run "note"' in said
     assert 'logbook values: run "note"' in said
 
 
 def test_the_variance_dropped_from_the_effective_noise(summaries, monkeypatch):
-    right = Shrinkage.effective_noise
-    monkeypatch.setattr(
-        Shrinkage, "effective_noise", lambda step, mean, variance: right(step, mean, 0 * variance)
-    )
+    right = Shrinkage.taken_in
+    monkeypatch.setattr(Shrinkage, "taken_in", lambda step, mean, variance: right(step, mean, 0 * variance))
     said = failures(assemble({"power": RUNS["power"]}, summaries), "power")
     assert re.search('risk against equivalent: run "power", round [12]', said)
 
@@ -601,10 +613,10 @@ def two_minima(weak_signal):
 def test_a_ridge_that_is_not_the_best(monkeypatch, fields, ridges):
     runs = {"a": config(T=0, trials=1, **fields)}
     if isinstance(ridges, str):
-        ridges = [theory.tuned_ridge(runs["a"]).ridge * (0.97 if "under" in ridges else 1.03)]
+        ridges = [theory.of(runs["a"]).tuned_ridge.ridge * (0.97 if "under" in ridges else 1.03)]
     fits = [(ridge, runs["a"].model_copy(update={"ridge": ridge})) for ridge in ridges]
-    risk, ridge = min((theory.deterministic_equivalent(run).curves.risk[0], ridge) for ridge, run in fits)
-    monkeypatch.setattr(theory, "tuned_ridge", lambda _: theory.TunedRidge(ridge, risk))
+    risk, ridge = min((theory.of(run).equivalent.curves.risk[0], ridge) for ridge, run in fits)
+    spoil(monkeypatch, "tuned_ridge", lambda _: theory.TunedRidge(ridge, risk))
     with pytest.raises(CheckError, match=r"checks:\ntuned ridge: .* against other ridges.*$"):
         validate(assemble(runs, compute(runs, Workers(1))), runs)
 
@@ -620,6 +632,19 @@ def test_a_code_path_that_spoils_its_labels(alone, monkeypatch, run_id):
 
     monkeypatch.setattr("selftrain.generator.engines.dense.later_rounds", spoiled)
     assert re.search("neutral setting: .*round 1, √risk at the neutral", failures(alone[run_id], run_id))
+
+
+def test_checks_that_reason_about_the_procedure_decline_a_field_that_they_do_not_know(alone, monkeypatch):
+    """With such a field, kept rows might well move the model."""
+    run = RUNS["still"].model_copy()
+    vars(run)["departures"] = run.departures | {"dropout": 0.5}
+    monkeypatch.setattr(validator, "OF_THE_TABLES", ())
+    monkeypatch.setattr(
+        validator, "OF_EACH_RUN", [check for check in validator.OF_EACH_RUN if check.knows] + [logbook.values]
+    )
+    rows = [row for row in validate(edited(alone["still"], RISK, sim_move=1.0), {"still": run}) if row.run_id]
+    assert {(row.verdict, row.detail) for row in rows} == {("not applicable", "it does not support dropout")}
+    assert {"invariants", "neutral setting", "round 0 against the plain run"} < {row.name for row in rows}
 
 
 def test_a_neutral_setting_that_cannot_be_run_is_left_out():
@@ -639,7 +664,7 @@ def selected(risks, published):
     for resolved in (True, False):
         parts = {"selection": replace(model.selection, resolved=resolved), "curve": curve}
         subject = Subject(
-            replace(model, **parts, trials=replace(model.trials, risk=risks.T.ravel())), 1, False
+            replace(model, **parts, trials=replace(model.trials, risk=risks.T.ravel())), None, None, 1, False
         )
         yield [o.verdict for o in identities.best_rounds.outcomes(subject) if "resolved" in (o.detail or "")]
 
@@ -667,7 +692,7 @@ def test_resolved_turns_at_two_paired_errors(means, published, if_resolved, if_n
 def test_a_failed_check_exits_1_and_leaves_the_previous_dataset(build, tmp_path, monkeypatch):
     assert build({"a": raw(trials=1)})[0] == 0
     before = (tmp_path / "out/manifest.json").read_bytes()
-    monkeypatch.setattr(Shrinkage, "effective_noise", lambda *terms: 9.0)
+    monkeypatch.setattr(Shrinkage, "taken_in", lambda step, *moments: 9 * step.intake)
     status, said = build({"b": raw()})
     assert (status, 'run "b", round' in said) == (1, True)
     assert (tmp_path / "out/manifest.json").read_bytes() == before

@@ -10,7 +10,7 @@ from selftrain.generator.stopping.igcv import IteratedGCV
 from selftrain.generator.theory import deterministic_equivalent, exact_mean
 from selftrain.runner import compute
 from selftrain.runner.workers import Workers
-from selftrain.tables import assemble
+from selftrain.tables.assembly import assemble
 from selftrain.validator import tolerances, validate
 from tests.support.cases import ISOTROPIC, config, power_law, spiked, tables_of
 

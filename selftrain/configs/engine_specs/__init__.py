@@ -63,5 +63,5 @@ def resolve(config: Settings, engine: str) -> str:
 
 def require_room_for_theory(config: Settings) -> None:
     distinct = max(config.p if phase.spikes is None else len(phase.spikes) for phase in config.phases)
-    if BYTES_PER_VALUE * (distinct + (config.T + 1) * config.signal_length) > MAX_BYTES:
-        raise ValueError(f"the theory would need over {MAX_BYTES / 1e9:.0f} GB; lower p, or T")
+    if BYTES_PER_VALUE * (distinct + config.signal_length) > MAX_BYTES:
+        raise ValueError(f"the theory would need over {MAX_BYTES / 1e9:.0f} GB; lower p")

@@ -3,10 +3,10 @@
 from selftrain.configs.engine_specs import spiked
 from selftrain.configs.engine_specs.spec import (
     BLOCK_FLOATS,
-    BLOCK_SECONDS,
     Cost,
     Engine,
     refuse_exact_igcv,
+    room_for_measures,
     whole_batches,
 )
 from selftrain.configs.settings import Settings
@@ -16,6 +16,7 @@ FEATURES = {*spiked.FEATURES, "ridge", "ridge_fresh", "igcv", "leverage=expected
 
 # With fewer columns than rows BBᵀ is singular, and a fit is accurate to about 1e-16 over the ridge.
 LEAST_TALL_RIDGE = 1e-6
+BLOCK_ROWS = 2**22  # over a block's trials and rounds
 BATCH_FLOATS = 2**18  # in a batch's explicit columns: enough to pay for each call, and a few MB in all
 
 # Seconds for one row of a design: its entries of B, and each explicit column's draw and solve.
@@ -57,10 +58,9 @@ def _cost(config: Settings) -> Cost:
     return Cost(seconds, 8 * vectors * _explicit_rows(config) + spiked.ENGINE.cost(config).memory)
 
 
-def _block_size(config: Settings, cost: Cost) -> float:
-    rounds = config.T + 1
-    wanted = min(BLOCK_SECONDS / (cost.seconds * rounds), BLOCK_FLOATS / (rounds * (config.tracked + 2)))
-    return whole_batches(wanted, batch_size(config))
+def _block_size(config: Settings) -> float:
+    by_work = BLOCK_ROWS / ((config.T + 1) * _explicit_rows(config))
+    return whole_batches(min(by_work, room_for_measures(config, config.tracked + 1)), batch_size(config))
 
 
 ENGINE = Engine("bidiagonal", Support(FEATURES, _limit), _cost, _block_size, lambda config: config.tracked)

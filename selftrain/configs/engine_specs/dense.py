@@ -1,8 +1,14 @@
 """The algorithm as written, on explicit matrices."""
 
-from selftrain.configs.engine_specs.spec import Cost, Engine
+from selftrain.configs.engine_specs.spec import Cost, Engine, room_for_measures
 from selftrain.configs.settings import Settings
-from selftrain.configs.support import ANY_COVARIANCE, ANY_COVARIANCE_FRESH, ZERO_EIGENVALUES, Support
+from selftrain.configs.support import (
+    ANY_COVARIANCE,
+    ANY_COVARIANCE_FRESH,
+    UNEQUAL_ROWS,
+    ZERO_EIGENVALUES,
+    Support,
+)
 
 FEATURES = {
     *ANY_COVARIANCE,
@@ -19,12 +25,16 @@ FEATURES = {
     "design=accumulate",
     "covariates=rademacher",
     "covariates=student_t",
+    UNEQUAL_ROWS,
     "igcv",
     "leverage=expected",
     "rules=loo",
     "rules=holdout",
     "rules=pooled",
 }
+
+# A block draws about this many entries. The calls that a round makes count as a few thousand.
+BLOCK_ENTRIES, CALL_ENTRIES = 2**23, 2**12
 
 
 def _cost(config: Settings) -> Cost:
@@ -58,7 +68,14 @@ def _limit(config: Settings) -> str | None:
         return "a hold-out split needs at least 2 labelled rows"
     if config.leverage == "expected" and config.design != "fresh":
         return 'the expected leverage assumes fresh rows in every round, so use "leverage": "exact"'
+    if config.leverage == "expected" and config.covariates == "multivariate_t":
+        return 'the expected leverage assumes rows of about equal length, so use "leverage": "exact"'
     return None
 
 
-ENGINE = Engine("dense", Support(FEATURES, _limit), _cost, forms_matrices=True)
+def _block_size(config: Settings) -> float:
+    entries = max(phase.drawn for phase in config.phases) * config.p + CALL_ENTRIES
+    return min(BLOCK_ENTRIES / (entries * (config.T + 1)), room_for_measures(config, config.signal_length))
+
+
+ENGINE = Engine("dense", Support(FEATURES, _limit), _cost, _block_size, forms_matrices=True)

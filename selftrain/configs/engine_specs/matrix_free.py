@@ -7,7 +7,7 @@ from selftrain.configs.engine_specs.spec import (
     Cost,
     Engine,
     refuse_exact_igcv,
-    usual_block_size,
+    room_for_measures,
     whole_batches,
 )
 from selftrain.configs.fields import PowerLaw, Spectrum
@@ -29,6 +29,7 @@ FEATURES = {
 
 # A batch has enough trials to pay for each call, and few enough for their bases to stay in the cache.
 LARGEST_BATCH, BATCH_FLOATS = 96, 2**21
+BLOCK_COORDINATES = 2**18  # over a block's trials and rounds
 WORKING_VECTORS = 16  # of length p, beside the bases
 
 # Seconds for one step, which adds a direction and its partner to a basis.
@@ -77,7 +78,7 @@ def _batch_size(config: Settings, basis_floats: float) -> int:
 
 
 def batch_size(config: Settings) -> int:
-    """How many trials are sampled at once. It does not change their numbers."""
+    """How many trials are sampled at once. It changes no more than their last digits."""
     return _batch_size(config, _basis_floats(config, _rounds(config)))
 
 
@@ -101,7 +102,7 @@ def _cost(config: Settings) -> Cost:
 
 
 def _queries(phase: Phase, p: int) -> float:
-    """A fit to counted queries: more on a steep spectrum, and fewer with ridge or when little is left out."""
+    """A count, which also sizes the batches: more on a steep spectrum, fewer with ridge or for p near n."""
     left_out = 1 - phase.rows / phase.rank(p)
     if left_out < 0 and not phase.ridge:
         return 0
@@ -120,8 +121,9 @@ def _slope(phase: Phase, p: int) -> float:
     return abs(math.log(upper / lower, 4))
 
 
-def _block_size(config: Settings, cost: Cost) -> float:
-    return whole_batches(usual_block_size(config, cost), batch_size(config))
+def _block_size(config: Settings) -> float:
+    by_work = BLOCK_COORDINATES / ((config.T + 1) * config.p)
+    return whole_batches(min(by_work, room_for_measures(config, config.signal_length)), batch_size(config))
 
 
 ENGINE = Engine("matrix_free", Support(FEATURES, _limit), _cost, _block_size)

@@ -1,7 +1,8 @@
 """What an engine says about itself.
 
-Costs are fixed fits to one machine's timings. They rank engines and size blocks of trials. An engine
-that draws one stream for a whole block gives other numbers if its block size changes.
+Costs are fits to one machine's timings. They rank engines and plan the work, and may be refitted freely.
+Block and batch sizes fix the random streams and the order of the sums, so they follow from the config's
+sizes alone, and a change to one changes the numbers.
 """
 
 from collections.abc import Callable
@@ -11,7 +12,6 @@ from typing import NamedTuple
 from selftrain.configs.settings import Settings
 from selftrain.configs.support import Support
 
-BLOCK_SECONDS = 0.1
 BLOCK_FLOATS = 2**21
 
 
@@ -20,10 +20,9 @@ class Cost(NamedTuple):
     memory: float  # bytes
 
 
-def usual_block_size(config: Settings, cost: Cost) -> float:
-    """As many trials as take about a tenth of a second, and give a few MB of measures."""
-    rounds = config.T + 1
-    return min(BLOCK_SECONDS / (cost.seconds * rounds), BLOCK_FLOATS / (rounds * (config.signal_length + 1)))
+def room_for_measures(config: Settings, coordinates: int) -> float:
+    """How many trials give a few MB of measures, at this many coordinates a round."""
+    return BLOCK_FLOATS / ((config.T + 1) * (coordinates + 1))
 
 
 def whole_batches(trials: float, batch: int) -> int:
@@ -43,7 +42,7 @@ class Engine:
     name: str  # also that of its sampler, in selftrain.generator.engines
     support: Support
     cost: Callable[[Settings], Cost]  # asked only of a config that it supports
-    block_size: Callable[[Settings, Cost], float] = usual_block_size
+    block_size: Callable[[Settings], float]  # in trials
     # How many of the model's coordinates it reports for each round.
     coordinates: Callable[[Settings], int] = lambda config: config.signal_length
     forms_matrices: bool = False  # so that `draw_trial` can give them

@@ -1,6 +1,6 @@
 """Ridgeless fits to spikes over a unit bulk, at a cost that does not depend on n or p."""
 
-from selftrain.configs.engine_specs.spec import BLOCK_FLOATS, Cost, Engine
+from selftrain.configs.engine_specs.spec import Cost, Engine, room_for_measures
 from selftrain.configs.settings import Settings
 from selftrain.configs.support import Support
 
@@ -32,11 +32,10 @@ def _cost(config: Settings) -> Cost:
     return Cost(3e-8 * m + 5e-9 * m**2 + 2e-9 * m**3, 64 * m**2)
 
 
-def _block_size(config: Settings, cost: Cost) -> float:
-    """It fixes the random streams: a change to it changes the numbers."""
+def _block_size(config: Settings) -> float:
     m, rounds = config.tracked + 1, config.T + 1
     by_work = BLOCK_OPERATIONS / (rounds * (30 * m + 5 * m**2 + 2 * m**3))
-    wanted = max(min(by_work, BLOCK_FLOATS / (rounds * (config.signal_length + 1))), LEAST_BLOCK)
+    wanted = max(min(by_work, room_for_measures(config, config.signal_length)), LEAST_BLOCK)
     return min(wanted, MATRIX_FLOATS / m**2, RESULT_FLOATS / (rounds * m))
 
 

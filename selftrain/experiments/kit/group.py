@@ -5,9 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
-from selftrain.configs import Config
+from selftrain.configs import OBSERVERS, Config
 from selftrain.configs.fields import PowerLaw
-from selftrain.configs.support import OBSERVERS, departures
 from selftrain.experiments.kit.estimates import theory_round
 from selftrain.experiments.kit.words import USUAL_SIGNAL, series, terms
 from selftrain.generator.intervals import LEAST_TRIALS
@@ -57,7 +56,7 @@ class Group(list[Run]):
         """Runs that follow the paper's procedure for at least one round, but for the `allowed` fields."""
         free = {"covariance", "signal", *OBSERVERS, *_fields(allowed)}
         runs = self.only(lambda run: run.config.T, "no later round")
-        return runs.only(lambda run: free.issuperset(dict(departures(run.config))), "another procedure")
+        return runs.only(lambda run: free.issuperset(run.config.departures), "another procedure")
 
     def one_spike(self) -> "Group":
         """Runs of the paper's main model: p > n, with all the signal on one spike."""

@@ -4,9 +4,8 @@ import math
 from collections.abc import Iterable
 from itertools import groupby
 
-from selftrain.configs import Config
+from selftrain.configs import OBSERVERS, Config
 from selftrain.configs.fields import Isotropic, PowerLaw, Spectrum, Spiked
-from selftrain.configs.support import OBSERVERS, departures
 from selftrain.tables.layouts import has_usual_signal
 
 SYMBOLS = {
@@ -75,7 +74,7 @@ def series(items: Iterable[object], most: int = LISTED) -> str:
 
 def terms(config: Config) -> dict[str, str]:
     """By field, a run's setting as words, such as "ρ = 2". Fields at their defaults are left out."""
-    asked = {name: value for name, value in departures(config) if name not in OBSERVERS}
+    asked = {name: value for name, value in config.departures.items() if name not in OBSERVERS}
     values = {name: asked.pop(name) for name in ("covariance", "signal")}
     values |= {"n": config.n, "rho": round(config.rho, 2), "sigma": config.sigma, **asked}
     words = {name: _term(name, value) for name, value in values.items()}

@@ -71,7 +71,7 @@ class ExpectedIGCV:
 
 @lru_cache(maxsize=2)  # a run's two phases; each dense trial, and each block of others, asks again
 def _kappa(config: Config, t: int) -> float:
-    return Eigenspaces.of(config, t).kappa(config.phase(t).rows, config.phase(t).ridge)
+    return float(Eigenspaces.of(config, t).kappa(config.phase(t).rows, config.phase(t).ridge))
 
 
 def _kept_shares(config: Config, t: int, count: int) -> Array:

@@ -1,5 +1,6 @@
 """Which round is best, and how a stopping rule's choice compares with it."""
 
+from collections.abc import Callable, Mapping
 from typing import Literal
 
 import numpy as np
@@ -9,6 +10,9 @@ from selftrain.configs import Config
 from selftrain.configs.fields import Rule
 from selftrain.generator.block import Block
 from selftrain.generator.spectrum import Array, rounding_floor
+
+# A user's rule: from X, y, the unlabelled batches and every round's coefficients, to a round.
+OwnRules = Mapping[str, Callable[[Array, Array, list[Array], Array], int]]
 
 TIE = 1e-9  # rounds within this share of the minimum are equally good
 
@@ -35,6 +39,8 @@ def scores(config: Config, block: Block) -> Block:
     rounds, trials = np.arange(config.T + 1), np.arange(risk.shape[1])
     best = best_simulated(config, risk)
     picked = np.array([best_simulated(config, block[rule]) for rule in scored_rules(config)])
+    if "own_picks" in block:
+        picked = np.vstack([picked, block["own_picks"].astype(int)])
     excess = risk - risk[best, trials]
     return {
         "igcv_gap": block["igcv"] - risk,
@@ -44,4 +50,6 @@ def scores(config: Config, block: Block) -> Block:
         "near": (np.abs(picked - best) <= 1).astype(float),
         "regret": excess[picked, trials],
         "picked_risk": risk[picked, trials],
+        "difference": risk[picked, trials] - risk[picked[0], trials],
+        "differs": (picked != picked[0]).astype(float),
     }

@@ -8,17 +8,33 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from selftrain.configs import Config
 from selftrain.configs.fields import LEAST_RIDGE
-from selftrain.generator.spectrum import Array, Eigenspaces
+from selftrain.configs.settings import OBSERVERS
+from selftrain.configs.support import ANY_COVARIANCE, ZERO_EIGENVALUES, Support
+from selftrain.generator.spectrum import Array, Eigenspaces, dot
+from selftrain.generator.theory.batch import Batch
+
+FEATURES = {
+    *ANY_COVARIANCE,
+    ZERO_EIGENVALUES,
+    "signal=power_law",
+    "covariates=rademacher",
+    "covariates=student_t",
+}
+LATER_ROUNDS = {"n_fresh", "pseudo_label_sigma", "covariance_fresh", "ridge_fresh", "keep_share", "design"}
+SUPPORT = Support(FEATURES, ignored=OBSERVERS | LATER_ROUNDS | {"ridge"})
 
 LARGEST_RIDGE = 1e12  # that a config may have
 GRID_STEP = 0.25  # in log κ. One eigenvalue's q takes about 4 to fall from 0.9 to 0.1.
 GRID_MARGIN = 5.0  # in log κ. Further than this from every eigenvalue, the slope changes sign at most once.
 GRID_FLOATS = 2**15  # evaluated at once, which keeps memory linear in p and the arrays in cache
-ROOT_TOLERANCE = 1e-14  # in log κ
-MAX_STEPS = 500  # bisection alone would take under 60
+MANY_SPACES = 1000  # with more, it pays to take each run alone and merge its equal eigenvalues
+ROOT_WIDTH, ROOT_SLOPE = (
+    1e-13,
+    1e-15,
+)  # a root is found once its bracket in log κ, or its slope, is this small
 LEAST_EFFECT = 1e-7  # of λ/(κd) = ∂log κ/∂log λ. A ridge that moves κ by less is rounding error.
 
 
@@ -27,93 +43,105 @@ class TunedRidge(NamedTuple):
     risk: float
 
 
-class _Path(NamedTuple):
-    """Round 0's fit as a function of κ. Directions with no variance play no part, and are left out."""
+class _Paths(NamedTuple):
+    """Round 0's fits as functions of κ, which is (runs, points). These are (runs, 1, spaces) or (runs, 1)."""
 
-    spaces: Eigenspaces
+    values: Array
+    counts: Array
     energy: Array  # s β², by eigenspace
-    rows: int
-    noise: float  # σ²
+    rows: Array
+    noise: Array  # σ²
+
+    def select(self, runs: NDArray[np.intp]) -> "_Paths":
+        return _Paths(*(array[runs] for array in self))
+
+    def merged(self) -> "_Paths":
+        """One run's, with each eigenvalue once."""
+        values, space = np.unique(self.values.ravel(), return_inverse=True)
+        sums = (np.bincount(space, array.ravel()) for array in (self.counts, self.energy))
+        values, counts, energy = np.array([values, *sums])[:, None, None]
+        return _Paths(values, counts, energy, self.rows, self.noise)
 
     def _terms(self, kappa: Array) -> tuple[Array, Array, Array, Array]:
-        """q, 1 − q, λ/κ and d for each κ. As in `Eigenspaces.kappa`, a q near 1 enters by its complement."""
-        values, counts = self.spaces.values, self.spaces.counts
-        scale = values + kappa[:, None]
-        kept, lost = values / scale, kappa[:, None] / scale
+        """q, 1 − q, λ/κ and d. As in `Eigenspaces.kappa`, a q near 1 enters by its complement."""
+        scale = self.values + kappa[..., None]
+        kept, lost = self.values / scale, kappa[..., None] / scale
         strong = kept > 0.5
-        spare = self.rows - _sums(counts, np.where(strong, 1.0, 0.0))
-        spare += _sums(counts, np.where(strong, lost, -kept))
+        spare = self.rows - dot(self.counts, strong) + dot(self.counts, np.where(strong, lost, -kept))
         share = np.maximum(spare, 0) / self.rows
-        return kept, lost, share, share + _sums(counts, kept * lost) / self.rows
+        return kept, lost, share, share + dot(self.counts, kept * lost) / self.rows
 
     def slope(self, log_kappa: Array) -> Array:
-        """The risk's derivative in log κ, times d²/2."""
+        """The risk's derivative in log κ, scaled to lie between −1 and 1."""
         kept, lost, _, slack = self._terms(np.exp(log_kappa))
-        biases = lost**2
-        more_bias = slack * _sums(self.energy, biases * kept)
-        less_variance = (_sums(self.energy, biases) + self.noise) * _sums(self.spaces.counts, kept**2 * lost)
-        return more_bias - less_variance / self.rows
+        more_bias = slack * dot(self.energy, lost**2 * kept)
+        less_variance = (
+            (dot(self.energy, lost**2) + self.noise) * dot(self.counts, kept**2 * lost) / self.rows
+        )
+        return (more_bias - less_variance) / (more_bias + less_variance + np.finfo(float).tiny)
 
-    def fit(self, kappa: float) -> TunedRidge:
-        kept, lost, share, slack = self._terms(np.array([kappa]))
-        variance = self.noise * _sums(self.spaces.counts, kept**2) / self.rows
-        risk = (_sums(self.energy, lost**2) + variance) / slack
-        ridge = kappa * share[0] if share[0] > LEAST_EFFECT * slack[0] else 0
-        return TunedRidge(float(ridge), float(risk[0]))
-
-
-def _sums(weights: Array, rows: Array) -> Array:
-    """No BLAS, so no dependence on its kernel or threads."""
-    sums: Array = np.einsum("i,ki->k", weights, rows)
-    return sums
+    def fit(self, kappa: Array) -> tuple[Array, Array]:
+        """The ridge and the risk."""
+        kept, lost, share, slack = self._terms(kappa)
+        risk = (dot(self.energy, lost**2) + self.noise * dot(self.counts, kept**2) / self.rows) / slack
+        return np.where(share > LEAST_EFFECT * slack, kappa * share, 0), risk
 
 
-def tuned_ridge(config: Config) -> TunedRidge:
+def tuned_ridge(batch: Batch) -> list[TunedRidge]:
     """The ridge from 0 to 10¹² with the least risk in round 0, by the equivalent, and that risk.
 
-    It depends only on n, p, the covariance, the signal and σ. Where the zero model is best, as with no
-    signal, the ridge is 10¹². Among equal risks the least ridge is taken.
+    Where the zero model is best, as with no signal, the ridge is 10¹². Among equal risks the least is taken.
     """
-    path = _path(config)
-    if not path.noise and (not path.energy.any() or path.spaces.rank <= path.rows):
-        return TunedRidge(0.0, 0.0)  # the ridgeless fit is β itself
-    least, largest = (path.spaces.kappa(path.rows, ridge) for ridge in (LEAST_RIDGE, LARGEST_RIDGE))
-    grid = _grid(path.spaces.values, least, largest)
-    chunks = np.array_split(grid, min(len(grid), math.ceil(len(grid) * len(path.energy) / GRID_FLOATS)))
-    falling = np.concatenate([path.slope(chunk) for chunk in chunks]) < 0
-
-    minima = [] if falling[0] else [path.fit(least)._replace(ridge=0.0)]
-    for i in np.flatnonzero(falling[:-1] & ~falling[1:]):
-        minima.append(path.fit(math.exp(_root(path, grid[i], grid[i + 1]))))
-    if falling[-1]:
-        minima.append(path.fit(largest)._replace(ridge=LARGEST_RIDGE))
-    return min(minima, key=lambda fit: fit.risk)
+    (values, counts, signal), rows, noise, _ = batch.phases[0]
+    energy = np.zeros(values.shape)
+    energy[:, : signal.shape[1]] = values[:, : signal.shape[1]] * signal**2
+    paths = _Paths(*(array[:, None] for array in (values, counts, energy, rows, noise)))
+    if values.shape[1] <= MANY_SPACES:
+        return _search(paths)
+    return [_search(paths.select(run).merged())[0] for run in np.arange(len(rows))[:, None]]
 
 
-def _path(config: Config) -> _Path:
-    values, counts, signal = Eigenspaces.of(config)
-    energy = np.zeros(len(values))
-    energy[: len(signal)] = values[: len(signal)] * signal**2
-    distinct, space = np.unique(values, return_inverse=True)
-    seen = distinct > 0
-    spaces = Eigenspaces(distinct[seen], np.bincount(space, counts)[seen].astype(float), signal[:0])
-    return _Path(spaces, np.bincount(space, energy)[seen].astype(float), config.n, config.sigma**2)
+def _search(paths: _Paths) -> list[TunedRidge]:
+    spaces = Eigenspaces(paths.values, paths.counts, np.empty(0))
+    ends = spaces.kappa(paths.rows, np.array([LEAST_RIDGE, LARGEST_RIDGE]))
+    grid = _grid(spaces, *np.hsplit(np.log(ends), 2))
+    chunks = np.array_split(
+        grid, min(grid.shape[1], math.ceil(grid.size * paths.values.shape[-1] / GRID_FLOATS)), 1
+    )
+    slopes = np.hstack([paths.slope(chunk) for chunk in chunks])
+
+    # The risk's local minima, in rising order: each root of the slope, and an end that it rises away from.
+    falling = slopes < 0
+    ridges, risks = np.full((2, len(grid), grid.shape[1] + 1), np.inf)
+    ridges[:, [0, -1]] = 0, LARGEST_RIDGE
+    risks[:, [0, -1]] = np.where(falling[:, [0, -1]] == [False, True], paths.fit(ends)[1], np.inf)
+    runs, cells = np.nonzero(falling[:, :-1] & ~falling[:, 1:])
+    bracket, turning = (runs[:, None], np.column_stack([cells, cells + 1])), paths.select(runs)
+    ridge, risk = turning.fit(np.exp(_roots(turning, grid[bracket], slopes[bracket])))
+    ridges[runs, cells + 1], risks[runs, cells + 1] = ridge[:, 0], risk[:, 0]
+
+    best = np.arange(len(grid)), risks.argmin(axis=1)
+    has_no_loss = ~paths.energy.any(axis=-1) | (spaces.rank <= paths.rows)
+    is_perfect = ((paths.noise == 0) & has_no_loss)[:, 0]  # the ridgeless fit is β itself
+    return list(map(TunedRidge, *np.where(is_perfect, 0.0, [ridges[best], risks[best]]).tolist()))
 
 
-def _grid(eigenvalues: Array, least: float, largest: float) -> Array:
-    """In log κ: both ends, and even steps wherever κ is near the eigenvalues."""
-    low, high = math.log(least), math.log(largest)
-    start = max(low, math.log(eigenvalues.min()) - GRID_MARGIN)
-    stop = min(high, math.log(eigenvalues.max()) + GRID_MARGIN)
-    return np.unique([low, *np.arange(start, stop, GRID_STEP), high])
+def _grid(spaces: Eigenspaces, low: Array, high: Array) -> Array:
+    """In log κ: both ends, and even steps wherever κ is near the eigenvalues. A short row repeats its end."""
+    start = np.maximum(low, np.log(spaces.least) - GRID_MARGIN)
+    stop = np.minimum(high, np.log(spaces.values.max(axis=-1)) + GRID_MARGIN)
+    steps = start + np.arange(0, (stop - start).max() + GRID_STEP, GRID_STEP)
+    return np.hstack([low, np.where(steps < stop, steps, high), high])
 
 
-def _root(path: _Path, low: float, high: float) -> float:
-    from scipy.optimize import brentq  # slow to import, and most commands never get here
-
-    def slope(log_kappa: float) -> float:
-        return float(path.slope(np.array([log_kappa]))[0])
-
-    if slope(low) >= 0:  # an end can be the root itself, and then rounding decides its sign
-        return low
-    return high if slope(high) <= 0 else brentq(slope, low, high, xtol=ROOT_TOLERANCE, maxiter=MAX_STEPS)
+def _roots(paths: _Paths, brackets: Array, slopes: Array) -> Array:
+    """By the Illinois rule: cut at the secant's root, and halve the slope at an end that stays."""
+    (other, latest), (other_slope, slope) = np.hsplit(brackets, 2), np.hsplit(slopes, 2)
+    while (open_ := (np.abs(latest - other) > ROOT_WIDTH) & (np.abs(slope) > ROOT_SLOPE)).any():
+        share = np.divide(slope, slope - other_slope, out=np.zeros(slope.shape), where=open_)
+        cut = latest + share * (other - latest)
+        at_cut = paths.slope(cut)
+        crossed = (at_cut < 0) != (slope < 0)
+        other, other_slope = np.where(crossed, [latest, slope], [other, other_slope / 2])
+        latest, slope = cut, at_cut
+    return latest

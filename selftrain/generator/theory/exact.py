@@ -5,206 +5,168 @@ the teacher onto the span of its rows. That is known exactly for one spike, and 
 """
 
 import math
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from selftrain.configs.settings import Phase, Settings
-from selftrain.configs.support import (
-    ANY_COVARIANCE,
-    ANY_COVARIANCE_FRESH,
-    OBSERVERS,
-    ZERO_EIGENVALUES,
-    Support,
-)
-from selftrain.generator.spectrum import Array, Eigenspaces, signal_of
-from selftrain.generator.theory.curves import DESIGNS, Curves, design_refusal, moving_rounds, to_horizon
+from selftrain.configs.settings import OBSERVERS, Settings
+from selftrain.configs.support import ANY_COVARIANCE, ANY_COVARIANCE_FRESH, ZERO_EIGENVALUES, Support
+from selftrain.generator.spectrum import Array, dot
+from selftrain.generator.theory.batch import SHARED_FEATURES, Batch, Curves, Fits, shared_limit
 
-FEATURES = {
-    *ANY_COVARIANCE,
-    *ANY_COVARIANCE_FRESH,
-    *DESIGNS,
-    ZERO_EIGENVALUES,
-    "signal=power_law",
-    "n_fresh",
-    "pseudo_label_sigma",
-}
+FEATURES = {*SHARED_FEATURES, *ANY_COVARIANCE, *ANY_COVARIANCE_FRESH, ZERO_EIGENVALUES}
 
 STEP = 0.25  # of δ's width, and at most this: the rule's error is then about exp(−π²/STEP), or 1e-17
 TAIL = 45.0  # the grid ends where every integrand has fallen by exp(−TAIL)
 PROBE = 10.0  # widths from the mode, at which the density's rate of fall is read
+NODES = 32  # a grid has a multiple of this many, so that the runs of a batch share a few lengths
 SERIES_BELOW = 0.01  # above this, expm1(x) − x keeps 13 digits; below it, the series keeps all
 SERIES = [1 / math.factorial(power) for power in range(7, 1, -1)]
 
 
-def _overdetermined(config: Settings) -> bool:
-    return all(phase.rows > phase.rank(config.p) for phase in config.phases)
-
-
-def _spike_place(config: Settings) -> int | None:
+def spike_place(config: Settings) -> int | None:
     """The one coordinate outside of which all rounds have unit eigenvalues, or None if there is none such."""
     places = set[int]()
     for phase in config.phases:
-        if phase.spikes is None:
+        if (spikes := phase.spikes) is None:
             return None
-        places.update(place for place, spike in enumerate(phase.spikes) if spike != 1)
+        places.update(place for place, spike in enumerate(spikes) if spike != 1)
     return max(places, default=0) if len(places) <= 1 else None
 
 
 def _limit(config: Settings) -> str | None:
-    if _spike_place(config) is None and not _overdetermined(config):
+    if spike_place(config) is None and any(phase.rows <= phase.rank(config.p) for phase in config.phases):
         return "it needs at most one spike over a unit bulk, or more rows than directions in every round"
-    return design_refusal(config)
+    return shared_limit(config)
 
 
 SUPPORT = Support(FEATURES, _limit, ignored=OBSERVERS)
 
 
-def exact_mean(config: Settings) -> Curves | None:
-    """Bias and variance for t = 0..T at the run's own n and p, to a relative 1e-9. None if they are unknown.
-
-    They are known for ridgeless Gaussian runs with at most one spike over a unit bulk, and for those with
-    any spectrum whose every round has more rows than directions.
-    """
-    if SUPPORT.refusal(config):
-        return None
-    place = _spike_place(config)
-    curves = _least_squares(config) if place is None else _one_spike(config, place)
-    return Curves(to_horizon(config, curves.bias), to_horizon(config, curves.variance))
+def exact_mean(batch: Batch) -> list[Curves]:
+    """Bias and variance for t = 0..T at each run's own n and p, to a relative 1e-9."""
+    place = spike_place(batch.example)
+    return _least_squares(batch) if place is None else _one_spike(batch, place)
 
 
-def _noise_scale(phase: Phase, p: int) -> float:
-    """f, where the round's label noise is worth the covariance f Σ⁻¹."""
-    return phase.noise**2 / (abs(phase.rank(p) - phase.rows) - 1) if phase.noise else 0.0
+def _noise_scale(fits: Fits) -> Array:
+    """f, where the round's label noise is worth the covariance f Σ⁻¹. A noisy round has |p − n| ≥ 2."""
+    return np.asarray(fits.noise / np.maximum(np.abs(fits.spaces.rank - fits.rows) - 1, 1))
 
 
-def _least_squares(config: Settings) -> Curves:
+def _least_squares(batch: Batch) -> list[Curves]:
     """Each round passes on all that its rows can see of its teacher, and adds its noise."""
-    first = Eigenspaces.of(config)
-    rounds = np.array(moving_rounds(config))
-    per_direction = _noise_scale(config.phase(0), config.p)
-    bias, variance = np.zeros(len(rounds)), np.full(len(rounds), per_direction * first.rank)
-    if len(rounds) > 1:
-        later = Eigenspaces.of(config, 1)
-        seen = (first.values > 0) & (later.values > 0)
-        energy = first.values[: len(first.signal)] * first.signal**2
-        bias[1:] = energy[~seen[: len(energy)]].sum()
-        ratios = np.divide(first.values, later.values, out=np.zeros(len(seen)), where=seen)
-        added = _noise_scale(config.phase(1), config.p) * first.total(ratios)
-        variance[1:] = per_direction * first.counts[seen].sum() + added * rounds[1:]
-    return Curves(bias, variance)
+    first, later = batch.phases[0], batch.phases[-1]
+    values, _, signal = spaces = first.spaces
+    seen, length = (values > 0) & (later.spaces.values > 0), signal.shape[1]
+    ratios = np.divide(values, later.spaces.values, out=np.zeros(seen.shape), where=seen)
+    t = np.array(batch.moving_rounds)[:, None]
+    bias = (t > 0) * dot(values[:, :length] * signal**2, ~seen[:, :length])
+    from_round_0 = _noise_scale(first) * np.where(t > 0, spaces.total(seen), spaces.rank)
+    return batch.curves(bias, from_round_0 + t * _noise_scale(later) * spaces.total(ratios))
 
 
 class Part(NamedTuple):
     """The model's first two moments on the spike, or in the bulk."""
 
-    mean: float  # along the signal
-    missed: float  # the signal less the mean, carried apart as it can be far smaller than either
-    variance: float  # summed over the coordinates
-
-    @property
-    def energy(self) -> float:
-        return self.mean**2 + self.variance
+    mean: Array  # along the signal
+    missed: Array  # the signal less the mean, carried apart as it can be far smaller than either
+    variance: Array  # summed over the coordinates
 
 
 class Transfer(NamedTuple):
     """What a round does to one part. P is the block of its projector on that part."""
 
-    kept: float  # E P is this times the identity
-    lost: float  # 1 − kept
-    scatter: float  # E P² − (E P)², likewise
-    leak: float  # the share of the other part's energy that arrives here
+    kept: Array  # E P is this times the identity
+    lost: Array  # 1 − kept
+    scatter: Array  # E P² − (E P)², likewise
+    leak: Array  # the share of the other part's energy that arrives here
+    noise: Array  # the variance that label noise adds to the teacher's part
 
-    def of(self, part: Part, other: Part) -> Part:
-        variance = self.kept**2 * part.variance + self.scatter * part.energy + self.leak * other.energy
+    def of(self, part: Part, energy: Array, other_energy: Array) -> Part:
+        """Given the mean squared norms of the noisy teacher's two parts."""
+        passed_on = self.kept * self.kept * (part.variance + self.noise)
+        variance = passed_on + self.scatter * energy + self.leak * other_energy
         return Part(self.kept * part.mean, part.missed + self.lost * part.mean, variance)
 
 
-def _transfers(spike: float, rows: int, p: int) -> tuple[Transfer, Transfer]:
-    """For the spike and the bulk. No term is subtracted, so none cancels."""
-    if rows > p:
-        return Transfer(1, 0, 0, 0), Transfer(1, 0, 0, 0)
-    entry = spike_entry(spike, rows, p)
-    bulk = p - 1
+def _transfers(fits: Fits, place: int, p: Array) -> Array:
+    """The fields of `Transfer` for the spike and the bulk, as (2, 5, runs). No term is subtracted."""
+    strength, rows, bulk, noise = fits.spaces.values[:, place], fits.rows, p - 1, _noise_scale(fits)
+    if rows[0] > p[0]:
+        whole = np.outer([1, 0, 0, 0], np.ones(len(p)))
+        return np.array([[*whole, noise / strength], [*whole, noise * bulk]])
+    kept, lost, variance, leak = spike_entry(strength, rows, p)
     inside, outside = rows - 1, p - rows - 1  # bulk directions that lie wholly in and out of the rows' span
-    scatter = (inside * outside + inside * entry.kept**2 + outside * entry.lost**2) / bulk + entry.variance
-    return (
-        Transfer(entry.kept, entry.lost, entry.variance, entry.leak / bulk),
-        Transfer((inside + entry.lost) / bulk, (outside + entry.kept) / bulk, scatter / bulk, entry.leak),
-    )
+    scatter = (inside * outside + inside * kept**2 + outside * lost**2) / bulk + variance
+    to_spike = [kept, lost, variance, leak / bulk, noise / strength]
+    to_bulk = [(inside + lost) / bulk, (outside + kept) / bulk, scatter / bulk, leak, noise * bulk]
+    return np.array([to_spike, to_bulk])
 
 
-def _one_spike(config: Settings, place: int) -> Curves:
-    signal = signal_of(config)
-    on_spike = float(signal[place : place + 1].sum())
-    in_bulk = math.sqrt(np.square(signal[:place]).sum() + np.square(signal[place + 1 :]).sum())
-    spike, bulk = Part(on_spike, 0, 0), Part(in_bulk, 0, 0)
-    strengths = [math.prod(phase.spikes or ()) for phase in config.phases]  # all but one of them are 1
-    bias, variance = [], []
-    for t in moving_rounds(config):
+def _one_spike(batch: Batch, place: int) -> list[Curves]:
+    values, _, signal = batch.phases[0].spaces
+    is_spike = np.arange(signal.shape[1]) == place
+    start = np.zeros((2, 3, len(signal)))
+    start[:, 0] = dot(signal, is_spike), np.sqrt(dot(signal**2, ~is_spike))
+    transfers = np.array([_transfers(fits, place, batch.p) for fits in batch.phases])
+    if len(signal) == 1:  # the same arithmetic is ten times as fast on scalars
+        start, transfers = start[..., 0], transfers[..., 0]
+
+    spike, bulk, history = Part(*start[0]), Part(*start[1]), []
+    for t in batch.moving_rounds:
         if t <= 1:  # all later rounds are like round 1
-            phase, strength = config.phase(t), strengths[t]
-            noise = _noise_scale(phase, config.p)
-            to_spike, to_bulk = _transfers(strength, phase.rows, config.p)
-        if noise:
-            spike = spike._replace(variance=spike.variance + noise / strength)
-            bulk = bulk._replace(variance=bulk.variance + noise * (config.p - 1))
-        spike, bulk = to_spike.of(spike, bulk), to_bulk.of(bulk, spike)
-        bias.append(strengths[0] * spike.missed**2 + bulk.missed**2)
-        variance.append(strengths[0] * spike.variance + bulk.variance)
-    return Curves(np.array(bias, dtype=float), np.array(variance, dtype=float))
+            to_spike, to_bulk = (Transfer(*fields) for fields in transfers[t])
+        on_spike = spike.mean * spike.mean + spike.variance + to_spike.noise
+        in_bulk = bulk.mean * bulk.mean + bulk.variance + to_bulk.noise
+        spike, bulk = to_spike.of(spike, on_spike, in_bulk), to_bulk.of(bulk, in_bulk, on_spike)
+        history.append((spike.missed, bulk.missed, spike.variance, bulk.variance))
+    missed, missed_in_bulk, variance, in_bulk = np.reshape(history, (len(history), 4, -1)).swapaxes(0, 1)
+    strength = values[:, place]
+    return batch.curves(strength * missed**2 + missed_in_bulk**2, strength * variance + in_bulk)
 
 
-class SpikeEntry(NamedTuple):
-    """Each is computed on its own, as taking one from the others would cancel for a strong or weak spike."""
+def spike_entry(spike: Array, rows: Array, p: Array) -> Array:
+    """E π, E (1 − π), Var π and E π(1 − π) by run, each to a relative 1e-12, for fewer `rows` than `p`.
 
-    kept: float  # E π
-    lost: float  # E (1 − π)
-    variance: float  # Var π
-    leak: float  # E π(1 − π), the squared norm of the rest of the projector's row
-
-
-@lru_cache(maxsize=4096)  # a sweep over the noise or the signal repeats the same few
-def spike_entry(spike: float, rows: int, p: int) -> SpikeEntry:
-    """The moments of π for a design of `rows` < `p` rows, each to a relative 1e-12 or better."""
-    odds = spike * rows / (p - rows)  # π/(1 − π) at the mode
+    π is the entry on the spike of the projector onto the rows: π = s u/(1 + s u), where u = χ²ₙ/χ²ₚ₋ₙ. Its
+    moments are integrals over δ = log(u/u₀), about the mode u₀ = n/(p − n). The integrands are analytic and
+    decay at least exponentially, so the trapezoid rule is exact to rounding with a few hundred nodes.
+    """
+    rows, p = rows[:, None], p[:, None]
+    odds = spike[:, None] * rows / (p - rows)  # π/(1 − π) at the mode
     # π² or (1 − π)² can outgrow its value at the mode by the odds squared, and so lift a tail.
-    delta = _nodes(rows, p, fall=TAIL + 2 * abs(math.log(odds)))
-    weights = np.exp(_log_density(delta, rows, p))
-    weights /= weights.sum()
+    fall = TAIL + 2 * np.abs(np.log(odds))
+    # The log density is concave, so beyond a probe it lies under the chord from the mode through that probe.
+    width = np.sqrt(2 / rows + 2 / (p - rows))
+    probes = PROBE * width * [-1, 1]
+    left, right = np.hsplit(probes * np.maximum(1, fall / -_log_density(probes, rows, p)), 2)
+    nodes = NODES * np.ceil((right - left) / (STEP * np.minimum(width, 1)) / NODES)[:, 0]
 
-    def mean(values: Array) -> float:
-        return float((weights * values).sum())
+    moments = np.empty((4, len(nodes)))
+    for count in set(nodes.tolist()):
+        runs = nodes == count
+        delta = left[runs] + (right - left)[runs] * (np.arange(count + 1) / count)
+        moments[:, runs] = _moments(odds[runs], delta, np.exp(_log_density(delta, rows[runs], p[runs])))
+    return moments
 
+
+def _moments(odds: Array, delta: Array, weights: Array) -> list[Array]:
+    """Each is computed on its own, as taking one from the others would cancel for a strong or weak spike."""
+    weights = weights / weights.sum(axis=1, keepdims=True)
     all_odds = odds * np.exp(delta)
     kept, lost = all_odds / (1 + all_odds), 1 / (1 + all_odds)
     from_mode = odds / (1 + odds) * lost * np.expm1(delta)  # π − π₀, with no subtraction
-    variance = mean((from_mode - mean(from_mode)) ** 2)
-    return SpikeEntry(mean(kept), mean(lost), variance, mean(kept * lost))
+    from_mean = from_mode - dot(weights, from_mode)[:, None]
+    return [dot(weights, values) for values in (kept, lost, from_mean**2, kept * lost)]
 
 
-def _nodes(rows: int, p: int, fall: float) -> Array:
-    """An even grid in δ, out to where the log density has fallen by at least `fall` on each side.
-
-    The log density is concave, so beyond a probe it lies under the chord from the mode through that probe.
-    """
-    width = math.sqrt(2 / rows + 2 / (p - rows))
-    probes = np.array([-PROBE * width, PROBE * width])
-    left, right = probes * np.maximum(1, fall / -_log_density(probes, rows, p))
-    step = STEP * min(width, 1)
-    return step * np.arange(math.floor(left / step), math.ceil(right / step) + 1, dtype=float)
-
-
-def _log_density(delta: Array, rows: int, p: int) -> Array:
+def _log_density(delta: Array, rows: Array, p: Array) -> Array:
     """Of δ, less its value at the mode: −(p/2) log(b exp(−aδ) + a exp(bδ)), with a = n/p and b = 1 − a.
 
     The terms linear in δ cancel, and are left out: at n = 10¹² they would swamp the rest.
     """
     a, b = rows / p, (p - rows) / p
-    return -p / 2 * np.log1p(b * _exp_past_linear(-a * delta) + a * _exp_past_linear(b * delta))
-
-
-def _exp_past_linear(x: Array) -> Array:
-    """exp(x) − 1 − x."""
-    return np.where(np.abs(x) < SERIES_BELOW, x**2 * np.polyval(SERIES, x), np.expm1(x) - x)
+    x = np.array([-a * delta, b * delta])
+    past_linear = np.where(np.abs(x) < SERIES_BELOW, x**2 * np.polyval(SERIES, x), np.expm1(x) - x)
+    return np.asarray(-p / 2 * np.log1p(b * past_linear[0] + a * past_linear[1]))

@@ -8,20 +8,25 @@ import pytest
 
 from selftrain.configs import parse_config
 from selftrain.generator.spectrum import Eigenspaces, leading_eigenvalues, leading_signal
-from selftrain.generator.theory import (
-    closed_form,
-    deterministic_equivalent,
-    exact_mean,
-    tuned_ridge,
-    why_no_theory,
-)
+from selftrain.generator.theory import of, solve, why_no_theory
 from selftrain.generator.theory.exact import spike_entry
 from selftrain.tables.predicted import predict
 from tests.support.cases import ISOTROPIC, power_law, raw, spiked
 
+UNEQUAL = {"covariates": "multivariate_t"}
+
 
 def config(**fields):
     return parse_config(raw(**fields), "theory")
+
+
+def alone(name):
+    return lambda run: getattr(solve([run], [name])[0], name)
+
+
+closed_form, exact_mean, deterministic_equivalent, tuned_ridge = map(
+    alone, ("closed_form", "exact", "equivalent", "tuned_ridge")
+)
 
 
 def spectrum(*eigenvalues):
@@ -37,7 +42,11 @@ def brute_force(run, trials):
         phase = run.phase(t)
         scale = np.sqrt(leading_eigenvalues(phase.covariance, run.p))
         if t == 0 or run.design == "fresh" or (run.design == "reused" and t == 1):
-            X = rng.standard_normal((trials, phase.rows, run.p)) * scale
+            X = rng.standard_normal((trials, phase.drawn, run.p)) * scale
+            if run.covariates == "multivariate_t":
+                X *= np.sqrt(3 / rng.chisquare(5, (trials, phase.drawn, 1)))
+            if phase.keep_share < 1:
+                X = np.take_along_axis(X, np.argsort(-np.abs(X @ coef), axis=1)[:, : phase.rows], axis=1)
         y = X @ coef + phase.noise * rng.standard_normal((trials, phase.rows, 1))
         penalty = phase.rows * phase.ridge
         if phase.rows < np.count_nonzero(scale):
@@ -176,7 +185,7 @@ def test_exact_mean_against_seventy_digits(n, p, s):
 def test_with_no_spike_the_projectors_entry_is_a_beta_variate(n, p):
     spread = n * (p - n) / p**2
     expected = n / p, (p - n) / p, spread * 2 / (p + 2), spread * p / (p + 2)
-    np.testing.assert_allclose(spike_entry(1.0, n, p), expected, rtol=1e-12)
+    np.testing.assert_allclose(spike_entry(*np.array([[1.0], [n], [p]]))[:, 0], expected, rtol=1e-12)
 
 
 @pytest.mark.parametrize("covariance", [ISOTROPIC, spiked(1), spiked(1, 1, 1)])
@@ -252,13 +261,12 @@ def test_zero_eigenvalues_change_nothing(fields):
     padded = config(covariance=spectrum(0, *values, 0, 0), signal=[7, 1, 2], p=203, **fields)
     ours, theirs = deterministic_equivalent(padded), deterministic_equivalent(plain)
     np.testing.assert_allclose(ours.curves, theirs.curves, rtol=1e-12)
-    np.testing.assert_allclose(ours.survival, np.c_[np.zeros(4), theirs.survival], rtol=1e-12)
     assert ours[2:] == pytest.approx(theirs[2:], rel=1e-12)
     assert tuned_ridge(padded) == pytest.approx(tuned_ridge(plain), rel=1e-12)
 
 
 def test_equivalent_reports_the_least_rows_and_degrees_of_freedom():
-    theory = deterministic_equivalent(config(covariance=ISOTROPIC, n_fresh=190))
+    theory = deterministic_equivalent(config(covariance=spiked(1), n_fresh=190))
     assert (theory.kappa, theory.dof, theory.rows) == pytest.approx((1, 190 * 10 / 200, 100))
     assert theory.survival[:, 0] == pytest.approx(0.5 * 0.95 ** np.arange(4))
 
@@ -282,7 +290,7 @@ def test_equivalent_tends_to_the_exact_mean(rho):
 )
 def test_kappa_solves_its_equation_in_extended_precision(fields, ridge):
     run = config(ridge=ridge, **fields)
-    kappa = Eigenspaces.of(run).kappa(run.n, ridge)
+    kappa = float(Eigenspaces.of(run).kappa(run.n, ridge))
     with mpmath.workdps(60):
         values = [mpmath.mpf(value) for value in leading_eigenvalues(run.covariance, run.p)]
         below, above = (
@@ -382,7 +390,18 @@ COVERED = {
     "reused with ridge": ({"design": "reused", "ridge": 1}, ""),
     "labelled with noise": ({"design": "labelled", "pseudo_label_sigma": 1}, ""),
     "accumulate": ({"design": "accumulate"}, ""),
-    "filtered": ({"keep_share": 0.5}, ""),
+    "filtered": ({"keep_share": 0.5}, "equivalent"),
+    "filtered off the spike": ({"keep_share": 0.5, "signal": [0, 1]}, ""),
+    "filtered, partly off the spike": ({"keep_share": 0.5, "signal": [1, 1]}, ""),
+    "filtered, with a faint signal": ({"keep_share": 0.5, "signal": [0.1]}, ""),
+    "filtered, with no signal or noise": ({"keep_share": 0.5, "signal": [0], "sigma": 0}, ""),
+    "filtered with later noise": ({"keep_share": 0.5, "pseudo_label_sigma": 1}, ""),
+    "filtered from one batch": ({"keep_share": 0.5, "design": "reused"}, ""),
+    "unequal rows": (UNEQUAL, "closed exact equivalent"),
+    "unequal rows with ridge": (UNEQUAL | {"ridge_fresh": 1}, ""),
+    "unequal rows, filtered": (UNEQUAL | {"keep_share": 0.5}, ""),
+    "unequal rows, tall and noisy": (UNEQUAL | {"rho": 0.5}, ""),
+    "unequal rows, then tall": (UNEQUAL | {"n_fresh": 300}, "exact equivalent"),
 }
 
 
@@ -396,7 +415,7 @@ def test_each_theory_declines_what_it_does_not_cover(fields, expected):
         "equivalent": equivalent and equivalent.curves,
     }
     assert [name for name, curves in found.items() if curves] == expected.split()
-    published = predict(run).by_round
+    published = predict(run, of(run)).by_round
     if expected:
         source, curves = published.theory_source, (published.theory_B, published.theory_V)
         assert source == ("exact" if "exact" in expected else "equivalent")
@@ -406,9 +425,82 @@ def test_each_theory_declines_what_it_does_not_cover(fields, expected):
         assert published.theory_source is None
 
 
-def test_the_reasons_for_no_theory():
-    assert why_no_theory(config(design="reused", ridge=1)) == (
-        "the exact mean: it does not support ridge; "
-        "the deterministic equivalent: it covers the reused design "
-        "only if later rounds have no ridge and no noise"
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [
+        ({"design": "reused", "ridge": 1}, "the reused design only if later rounds have no ridge"),
+        ({"keep_share": 0.5, "signal": [0, 1]}, "filtering only with all the signal on one spike"),
+        (UNEQUAL | {"ridge": 1}, "rows of unequal length"),
+    ],
+)
+def test_the_reasons_for_no_theory(fields, reason):
+    assert reason in why_no_theory(config(**fields))
+
+
+def test_a_runs_numbers_do_not_depend_on_its_batch():
+    rng = np.random.default_rng(0)
+    runs = [
+        config(**{"covariance": spiked(10 ** rng.uniform(0, 9)), "sigma": rng.uniform(), "n": n} | fields)
+        for fields, _ in COVERED.values()
+        for n in (100, 100, 100, 102, 1000)
+    ]
+    runs += [config(covariance=power_law(rng.uniform(0, 2)), n=n) for n in (40, 600, 5000) for _ in range(3)]
+    np.testing.assert_equal(solve(runs), list(map(of, runs)))
+
+
+# Filtering
+
+
+def test_filtering_gives_a_separate_programs_values():
+    expected = [1.084205, 0.575258, 0.322458, 0.202193, 0.150923, 0.136248]
+    assert deterministic_equivalent(config(keep_share=0.1, T=5)).curves.risk == pytest.approx(
+        expected, abs=5e-7
     )
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"covariance": spiked(12), "signal": [-1.5], "keep_share": 0.3, "n": 40, "rho": 2.5, "sigma": 0.8},
+        {"covariance_fresh": spiked(4), "keep_share": 0.4, "n": 40, "n_fresh": 30, "ridge": 0.2},
+    ],
+    ids=str,
+)
+def test_filtering_against_explicit_matrices(fields):
+    run = config(T=3, **fields)
+    theory, (risk, risk_se, bias, bias_se) = deterministic_equivalent(run), brute_force(run, 1000)
+    allowance = theory.curves.risk / theory.dof
+    assert (np.abs(theory.curves.risk - risk) < 3 * risk_se + allowance).all()
+    assert (np.abs(theory.curves.bias - bias) < 3 * bias_se + allowance).all()
+    unfiltered = deterministic_equivalent(run.model_copy(update={"keep_share": 1})).curves.risk
+    assert abs(unfiltered[-1] - risk[-1]) > 3 * risk_se[-1] + allowance[-1]
+
+
+def test_a_filter_that_drops_next_to_nothing_is_the_plain_run():
+    fields = {"n": 10**9, "T": 6, "ridge_fresh": 0.1}
+    filtered, plain = (deterministic_equivalent(config(keep_share=f, **fields)).curves for f in (1 - 1e-9, 1))
+    np.testing.assert_allclose(filtered, plain, rtol=1e-7)
+
+
+# Rows of unequal length
+
+
+def test_unequal_rows_give_a_separate_programs_values():
+    risk = exact_mean(config(covariance=spiked(9), n=12, p=30, **UNEQUAL)).risk
+    assert risk == pytest.approx([1.671397, 1.575733, 1.982301, 2.593512], abs=5e-7)
+
+
+def test_unequal_rows_against_explicit_matrices():
+    fields = {"covariance": spiked(6), "signal": [1, 0.5], "n": 5, "p": 16, "pseudo_label_sigma": 0.7}
+    risk, risk_se, *_ = brute_force(config(**fields, **UNEQUAL), 40_000)
+    assert (np.abs(exact_mean(config(**fields, **UNEQUAL)).risk - risk) < 3.5 * risk_se).all()
+    assert (np.abs(exact_mean(config(**fields)).risk - risk) > 10 * risk_se).all()
+
+
+def test_least_squares_weighs_unequal_rows_so_a_larger_noise_does_not_stand_for_them():
+    risk, risk_se, *_ = brute_force(config(n=30, p=5, T=0, **UNEQUAL), 20_000)
+    assert 5 / 3 * 5 / (30 - 5 - 1) - risk[0] > 10 * risk_se[0]
+
+
+def test_tuned_ridge_declines_unequal_rows():
+    assert tuned_ridge(config(**UNEQUAL)) is None

@@ -36,7 +36,7 @@ class Student:
         self._seen = slice(None) if values.all() else np.flatnonzero(values)
         values = values[self._seen]
         self.rank, self._scale = len(values), np.sqrt(values)
-        self._kappa = kappa = Eigenspaces.of(config, t).kappa(phase.rows, phase.ridge)
+        self._kappa = kappa = float(Eigenspaces.of(config, t).kappa(phase.rows, phase.ridge))
         self._kept, lost = values / (values + kappa), kappa / (values + kappa)
         self._a, self._penalty = float(self._kept.mean()), 0.0
         if kappa:
