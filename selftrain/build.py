@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from selftrain.configs import Runs
-from selftrain.experiments.survey import Survey, survey
+from selftrain.experiments.report import Report, report_on
 from selftrain.manifest import Manifest
 from selftrain.packager import package
 from selftrain.packager.folder import Output
@@ -20,15 +20,15 @@ def build(
     runs: Runs, output: Output, workers: Workers, cache_dir: Path | None, repo_id: str | None
 ) -> tuple[Tables, Manifest]:
     cache = Cache(cache_dir, workers.environment) if cache_dir else None
-    tables, found = judged(assemble(runs, compute(runs, workers, cache)), runs)
+    tables, report = judged(assemble(runs, compute(runs, workers, cache)), runs)
     with output.replaced() as folder:
-        manifest = package(folder, tables, runs, found, repo_id, workers.environment)
+        manifest = package(folder, tables, runs, report, repo_id, workers.environment)
     return tables, manifest
 
 
-def judged(tables: Tables, runs: Runs) -> tuple[Tables, Survey]:
-    """The tables with `checks` added, and what the experiments find in them. A failed check raises."""
+def judged(tables: Tables, runs: Runs) -> tuple[Tables, Report]:
+    """The tables with `checks` added, and the report on them. A failed check or conclusion raises."""
     checks = validate(tables, runs)
-    found = survey(view(tables, runs))
-    rows = [vars(row) for row in (*checks, *found.claims)]
-    return tables | {"checks": stack(LAYOUTS["checks"].columns, rows)}, found
+    report = report_on(view(tables, runs))
+    rows = [vars(row) for row in (*checks, *report.claims)]
+    return tables | {"checks": stack(LAYOUTS["checks"].columns, rows)}, report

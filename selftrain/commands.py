@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def build(args: Namespace) -> None:
-    runs = select(read_runs(args.configs or project.CONFIGS), args.only)
+    runs = select(read_runs(args.configs) if args.configs else project.catalogue(), args.only)
 
     from platformdirs import user_cache_path
 
@@ -72,10 +72,10 @@ def verify(args: Namespace) -> None:
         if folder.is_dir():
             present = list(files_in(folder))
         else:
-            from selftrain.publisher import download
-
             folder = Path(scratch)
             try:
+                from selftrain.publisher import download  # which refuses an old Hub client
+
                 present = download(args.verify, folder)
             except SelfTrainError as error:
                 raise type(error)(f"{args.verify} is no folder, and as a repo: {error}") from None

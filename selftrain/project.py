@@ -1,9 +1,10 @@
 """The project's own files, found alike in a checkout and in an installed copy."""
 
 import tomllib
+from functools import cache
 from pathlib import Path
 
-from selftrain.manifest import digest, sha256
+from selftrain.configs import Runs, read_runs
 
 OFFICIAL_REPO = "evalstate/synthetic-selftrain-denoising-forgetting"
 
@@ -26,16 +27,18 @@ STAGES = (
 )
 
 
+@cache
+def catalogue() -> Runs:
+    """The project's own runs."""
+    return read_runs(CONFIGS)
+
+
 def source_files() -> dict[str, Path]:
     """All that a dataset's source/ folder holds: what pyproject.toml lists, and the package's modules."""
     build = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["hatch"]["build"]
     files = {name: ROOT / name for name in build["targets"]["wheel"]["force-include"]}
+    files["README.md"] = TEMPLATES / "source.md"  # the project's own links to pages that are not there
     modules = [*PACKAGE.glob("[!.]*.py"), *(p for s in STAGES for p in (PACKAGE / s).rglob("[!.]*.py"))]
     for path in [*modules, LOGBOOK, PACKAGE / "py.typed"]:
         files[path.relative_to(PACKAGE.parent).as_posix()] = path
     return dict(sorted(files.items()))
-
-
-def source_digest(*prefixes: str) -> str:
-    """A digest of the source files whose names start with one of `prefixes`."""
-    return digest({name: sha256(path) for name, path in source_files().items() if name.startswith(prefixes)})

@@ -1,4 +1,4 @@
-"""Findings, figures and claims, from the published tables and configs alone.
+"""The report's evidence, from the published tables: one module for each section, and what they share.
 
-Each module beside `questions.py` and `survey.py` is one experiment, named as its figure is.
+The prose is in dataset_card/. `report.py` lists the sections.
 """

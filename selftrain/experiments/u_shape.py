@@ -1,149 +1,89 @@
-"""Risk by round for one spike, and its split into remaining noise and forgotten signal."""
+"""Why the risk falls and then rises: noise is shed, and the model's length is lost."""
 
-from matplotlib.axes import Axes
+import numpy as np
 from matplotlib.figure import Figure
 
-from selftrain.experiments.kit import drawing, judging
-from selftrain.experiments.kit.estimates import Estimate, best, change, least_risk, risk_at
-from selftrain.experiments.kit.group import Group, rho, spike
-from selftrain.experiments.kit.parts import EARLIER_CARD, PAPER, Case, Claim, Experiment, Finding, Measured
-from selftrain.experiments.kit.words import count, percent, shown
-from selftrain.tables.view import Run
+from selftrain.experiments import drawing, evidence
+from selftrain.experiments.drawing import BLACK, BLUE, GREEN, PINK, RED, YELLOW
+from selftrain.experiments.evidence import best, decided, theory_curves
+from selftrain.experiments.section import EARLIER_RELEASE, PAPER, Group, Measured, Section, claim
+from selftrain.experiments.words import series, shown
+from selftrain.generator import theory
+from selftrain.generator.theory.laws import OneSpike
+from selftrain.validator import logbook
 
-STRONG = 25  # the spike of the paper's first figure
-OTHER_COLOURS = (2, 3, 4, 5, 0, 1)  # the first two colours stand for variance and bias
-ROUNDS_PAST_BEST = 4  # how far the split is drawn
-
-
-def _middle(runs: Group) -> Run:
-    return runs[len(runs) // 2]
+RIDGES = np.geomspace(0.1, 1e4, 26)  # from which the best for a rescaled fit is picked
+ALIKE = 1.25  # two risks within this factor are about the same
 
 
-def _parts(run: Run, t: int) -> tuple[Estimate, Estimate]:
-    """The variance and the squared bias."""
-    curve, factor = run.curve, run.curve.interval_factor[t]
-    return Estimate(curve.sim_V[t], factor * curve.sim_V_se[t]), Estimate(
-        curve.sim_B[t], factor * curve.sim_B_se[t]
-    )
+class UShape(Section):
+    name, labels = "u_shape", ("u_shape",)
 
+    def __init__(self, runs: Group) -> None:
+        super().__init__(runs)
+        self.main = runs.one(rho=2)
+        config, law = self.main.config, OneSpike.of(self.main.config)
+        self.rescaled = law.rescaled_risk(theory_curves(self.main))
+        ridges = theory.solve(
+            [config.model_copy(update={"T": 0, "ridge": ridge}) for ridge in RIDGES], ["equivalent"]
+        )
+        self.rescaled_ridge = min(
+            law.rescaled_risk(fit.equivalent.curves)[0] for fit in ridges if fit.equivalent
+        )
+        self.gaps = np.array([np.abs(run.curve.closed_form_R / run.curve.theory_R - 1).max() for run in runs])
 
-def finding(runs: Group) -> Finding:
-    run = _middle(runs)
-    chosen, setting = run.selection, Group([run]).setting()
-    stopping = "Stopping at the best round"
-    if shape := judging.is_u_shaped(run):
-        conclusion = "Self-training first helps, then hurts"
-    elif shape is None:
-        conclusion = "These trials do not show whether the risk falls and then rises"
-        stopping = "In this sample, the best round"
-    elif chosen.at_horizon:
-        conclusion = "Self-training helps in every round simulated"
-    else:
-        conclusion = "Self-training only hurts"
-    evidence = f"{stopping} removes {percent(chosen.gain)} of round 0's risk ({setting})."
-    t = max(chosen.t_star_true, 1)
-    (noise, bias), (later_noise, later_bias) = _parts(run, 0), _parts(run, t)
-    notes = (
-        f"From round 0 to round {t} of that run, the variance {change(noise, later_noise)} ({noise} to "
-        f"{later_noise}) and the squared bias {change(bias, later_bias)} ({bias} to {later_bias}). "
-        "The lines are Theorem 3.2."
-    )
-    table = [
-        {
-            "ρ": shown(rho(run)),
-            "risk at round 0": str(risk_at(run, 0)),
-            "best round": best(run),
-            "risk there": str(least_risk(run)),
-            "share removed": percent(run.selection.gain),
-            "at the last round": f"{risk_at(run, run.config.T)} (t = {run.config.T})",
+    def conclusions(self) -> dict[str, object]:
+        return {
+            "every run's risk falls and then rises": all(evidence.u_shapes(self.runs)),
+            "the bias rises and the variance falls in every round": all(
+                (np.diff(run.curve.theory_B) > 0).all() and (np.diff(run.curve.theory_V) < 0).all()
+                for run in self.runs
+            ),
+            "Theorem 3.2 is close to the exact mean": (
+                self.gaps <= list(map(evidence.finite_size_margin, self.runs))
+            ).all(),
+            "the rescaled risk settles, far below the best round's": self.rescaled[-1]
+            < ALIKE * self.rescaled.min()
+            and 2 * self.rescaled[-1] < self.main.selection.theory_best_risk,
+            "rescaled ridge does about as well": self.rescaled_ridge < ALIKE * self.rescaled[-1],
         }
-        for run in runs
-    ]
-    return Finding(conclusion, evidence, table, notes)
 
+    def draw(self, figure: Figure) -> None:
+        left, right = figure.subplots(1, 2, width_ratios=[3, 2])
+        curve = self.main.curve
+        drawing.draw_risk(left, BLACK, self.main, "risk, B + V", curve.closed_form_R)
+        for colour, label, formula, simulated, se in (
+            (RED, "signal forgotten, B", curve.closed_form_B, curve.sim_B, curve.sim_B_se),
+            (BLUE, "noise that remains, V", curve.closed_form_V, curve.sim_V, curve.sim_V_se),
+        ):
+            left.plot(curve.t, formula, color=colour)
+            drawing.points(left, colour, curve.t, simulated, curve.interval_factor * se, label)
+        left.plot(curve.t, self.rescaled, "--", color=GREEN, label="risk of the model, rescaled")
+        left.set_title(f"ρ = {shown(self.main.config.rho)}")
+        left.legend(loc="center right")
+        for colour, run in zip((PINK, BLACK, YELLOW), self.runs, strict=True):
+            drawing.draw_risk(right, colour, run, f"ρ = {shown(run.config.rho)}", run.curve.closed_form_R)
+        right.set_title("the risk at each ρ")
+        right.legend()
+        for ax in (left, right):
+            drawing.log_axes(ax, "y")
 
-def figure(runs: Group, figure: Figure) -> None:
-    left, right = drawing.panels(figure, 2, runs.setting("rho"), width_ratios=[3, 2])
-    _draw_split(left, _middle(runs))
-    others = iter(OTHER_COLOURS)
-    for run in runs:
-        i = drawing.BLACK if run is _middle(runs) else next(others)
-        drawing.draw_risk(right, i, run, f"ρ = {shown(rho(run))}", run.curve.closed_form_R)
-    drawing.log_axis(right, "y")
-    right.set(title="all rounds, on a log scale")
-    right.legend()
+    @claim("With a strong spike, the risk is U-shaped in t", f"{PAPER}, Fig. 1b")
+    def has_a_u(self) -> Measured:
+        return Measured(f"{evidence.courses(self.runs)}.", evidence.u_shapes(self.runs))
 
+    @claim("The bias grows with every round", f"{PAPER}, Theorem 3.2")
+    def bias_grows(self) -> Measured:
+        each = (evidence.steps(run.curve.sim_B, run.curve.sim_B_se, run, len(self.runs)) for run in self.runs)
+        moves = np.concatenate(list(each)).tolist()
+        text = evidence.in_words(moves)
+        return Measured(text, [decided(move > 0, move < 0) for move in moves])
 
-def _draw_split(ax: Axes, run: Run) -> None:
-    curve, turn = run.curve, run.selection.t_star_true
-    drawing.draw_risk(ax, drawing.BLACK, run, "risk: the sum of the two", curve.closed_form_R)
-    for i, label, theory, simulated, se in (
-        (0, "noise that remains (variance)", curve.closed_form_V, curve.sim_V, curve.sim_V_se),
-        (1, "signal forgotten (squared bias)", curve.closed_form_B, curve.sim_B, curve.sim_B_se),
-    ):
-        drawing.line(ax, i, curve.t, theory)
-        drawing.points(ax, i, curve.t, simulated, curve.interval_factor * se, label)
-    last = min(turn + ROUNDS_PAST_BEST, run.config.T)
-    ax.set(xlim=(-0.3, last + 0.3), ylim=(0, 1.35 * curve.sim_risk[: last + 1].max()))
-    ax.set_title(f"ρ = {shown(rho(run))}")
-    if judging.is_u_shaped(run):
-        for i, word, span in ((0, "denoising", (-0.3, turn)), (1, "forgetting", (turn, last + 0.3))):
-            ax.axvspan(*span, color=drawing.colour(i), alpha=0.07, linewidth=0)
-            look = {"color": drawing.colour(i), "ha": "center", "weight": "bold", "size": 11}
-            ax.text(sum(span) / 2, 0.92, word, look, transform=ax.get_xaxis_transform())
-    ax.legend(loc="upper left", bbox_to_anchor=(0, 0.88))
-
-
-def where_a_u_is_predicted(runs: Group) -> Group:
-    strong = runs.one_spike().only(lambda run: spike(run) >= STRONG, f"s under {STRONG}").large()
-    return strong.only(
-        lambda run: run.selection.t_star_closed_form not in (0, run.config.T),
-        "Theorem 3.2 predicts no U within its rounds",
-    )
-
-
-def is_best_round(run: Run, published: int) -> tuple[str, Case]:
-    chosen = run.selection
-    held = chosen.resolved and chosen.t_star_true == published
-    text = f"{best(run)}, from {count(run.config.trials, 'trial')}"
-    return text, judging.decided(held, judging.above_least(run)[published])
-
-
-def bias_grows(runs: Group) -> Measured:
-    moves = [
-        int(step)
-        for run in runs
-        for step in judging.steps(run.curve.sim_B, run.curve.sim_B_se, run, len(runs))
-    ]
-    up, down = moves.count(1), moves.count(-1)
-    text = f"of {count(len(moves), 'step')}, B clearly rises in {up} and clearly falls in {down}"
-    return Measured(text, [judging.decided(move > 0, move < 0) for move in moves])
-
-
-EXPERIMENT = Experiment(
-    labels=("u_shape",),
-    select=lambda runs: runs.one_spike().alike("rho").along(rho),
-    finding=finding,
-    figure=figure,
-    headline=True,
-    claims=[
-        Claim(
-            "With a strong spike, risk is U-shaped in t",
-            f"{PAPER}, Fig. 1b",
-            where_a_u_is_predicted,
-            judging.u_shapes,
-        ),
-        Claim(
-            "At s = 25 and ρ = 1.5, 2, 2.5 the best round is 5, 2, 1",
-            EARLIER_CARD,
-            judging.at_earlier_settings,
-            lambda runs: judging.by_earlier_setting(runs, is_best_round),
-        ),
-        Claim(
-            "B grows with every round",
-            f"{PAPER}, Theorem 3.2",
-            lambda runs: runs.one_spike().large(),
-            bias_grows,
-        ),
-    ],
-)
+    @claim("At s = 25 and ρ = 1.5, 2 and 2.5, the best round is 5, 2 and 1", EARLIER_RELEASE)
+    def best_rounds(self) -> Measured:
+        published = logbook.best_rounds(self.runs)
+        cases = [
+            decided(run.selection.resolved and run.selection.t_star_true == t, evidence.above_least(run)[t])
+            for run, t in published
+        ]
+        return Measured(f"Ours are {series(best(run) for run, _ in published)}.", cases)

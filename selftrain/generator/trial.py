@@ -84,9 +84,10 @@ class Trial:
         rng = stream(config.seed, self.index, phase)
         draw, variance = COVARIATES[config.covariates]
         scale = np.sqrt(leading_eigenvalues(settings.covariance, config.p) / variance)
+        scaled = slice(len(settings.spikes) if variance == 1 and settings.spikes is not None else None)
         while True:
             entries = draw(rng, (settings.drawn, config.p))
-            entries *= scale
+            entries[:, scaled] *= scale[scaled]
             yield entries
 
     def _noises(self, phase: int) -> Iterator[Array]:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from selftrain import __version__, project
 from selftrain.configs import Runs
-from selftrain.experiments.survey import Survey
+from selftrain.experiments import drawing
+from selftrain.experiments.report import Report
 from selftrain.generator import SAMPLER_VERSION
 from selftrain.manifest import Manifest, data_files, digest, files_in, sha256
 from selftrain.packager import data, pages
@@ -17,17 +18,16 @@ TAG_DIGITS = 12
 
 
 def package(
-    folder: Path, tables: Tables, runs: Runs, found: Survey, repo_id: str | None, environment: dict[str, str]
+    folder: Path, tables: Tables, runs: Runs, report: Report, repo_id: str | None, environment: dict[str, str]
 ) -> Manifest:
     """Fill the empty `folder`."""
     data.write_tables(folder, tables)
     data.write_configs(folder, runs)
     release = release_tag(_hashes(folder))
     (folder / "plots").mkdir()
-    for section in progress(found.sections, "Drawing figures"):
-        if section.experiment.figure:
-            section.draw(folder / "plots" / f"{section.name}.png")
-    for name, text in pages.render(tables, found, repo_id, release).items():
+    for name, draw in progress(report.figures().items(), "Drawing figures"):
+        drawing.save(draw, folder / "plots" / f"{name}.png")
+    for name, text in pages.render(tables, report, repo_id, release).items():
         (folder / name).write_bytes(text.encode())
     for name, path in project.source_files().items():
         (folder / "source" / name).parent.mkdir(parents=True, exist_ok=True)

@@ -1,18 +1,18 @@
 """The dataset's card and its report: their templates, filled from the tables."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from statistics import median
 from typing import Any
 
 import jinja2
 import pyarrow as pa
+import pyarrow.compute as pc
 import yaml
 
 from selftrain import __version__, project
-from selftrain.experiments.kit import parts, words
-from selftrain.experiments.kit.parts import Table
-from selftrain.experiments.survey import Survey
+from selftrain.experiments import evidence, igcv, other_rules, section, words
+from selftrain.experiments.report import Report
 from selftrain.packager.data import default_splits, parquet_file, split_file
 from selftrain.tables.layouts import CONTEXT, LAYOUTS, RUN_ID, SPLITS, Tables
 from selftrain.validator import logbook, tolerances
@@ -21,10 +21,28 @@ from selftrain.validator.outcome import NOT_APPLICABLE, PASSED
 Row = dict[str, Any]
 
 TEMPLATES = {"README.md": "card.md.jinja", "REPORT.md": "report.md.jinja"}
-MOST_ROWS = 16  # of a finding's table
-MOST_HEADLINES = 7
 # The worst come first.
-VERDICTS = (parts.NOT_REPRODUCED, parts.PARTLY, parts.INCONCLUSIVE, parts.REPRODUCED, parts.NOT_TESTED)
+VERDICTS = (
+    section.NOT_REPRODUCED,
+    section.PARTLY,
+    section.INCONCLUSIVE,
+    section.REPRODUCED,
+    section.NOT_TESTED,
+)
+FILTERS: dict[str, Callable[..., object]] = {
+    "shown": words.shown,
+    "of": words.count,
+    "series": words.series,
+    "sig": words.rounded,
+    "percent": words.percent,
+    "risk_at": evidence.risk_at,
+    "least_risk": evidence.least_risk,
+    "best": evidence.best,
+    "captured": igcv.captured,
+    "relative_regret": igcv.relative_regret,
+    "regret": other_rules.regret,
+    "pilot": other_rules.pilot,
+}
 GRID = {
     "spike": "s",
     "alpha": "α",
@@ -40,12 +58,13 @@ SIZES = {10**3: "n<1K", 10**4: "1K<n<10K", 10**5: "10K<n<100K", 10**6: "100K<n<1
 DTYPES = {pa.string(): "string", pa.int64(): "int64", pa.float64(): "float64", pa.bool_(): "bool"}
 
 
-def render(tables: Tables, found: Survey, repo_id: str | None, release: str) -> dict[str, str]:
+def render(tables: Tables, report: Report, repo_id: str | None, release: str) -> dict[str, str]:
     """Each page's text, by its file name."""
-    runs, records = tables["runs"].to_pylist(), _grouped(tables["checks"].to_pylist(), "kind")
-    headlines = [section for section in found.sections if section.experiment.headline]
-    claims = _grouped(records["claim"], "verdict")
-    contradicted = [*claims.get(parts.NOT_REPRODUCED, []), *claims.get(parts.PARTLY, [])]
+    runs = tables["runs"].select(["run_id", "experiment", "engine", "igcv", "leverage", *GRID]).to_pylist()
+    claims = _grouped([vars(claim) for claim in report.claims], "verdict")
+    of_the_paper = [
+        claim for claim in report.claims if claim.source.startswith((section.PAPER, section.DERIVED))
+    ]
     values = {
         "header": header(tables, release),
         "repo_id": repo_id,
@@ -54,17 +73,16 @@ def render(tables: Tables, found: Survey, repo_id: str | None, release: str) -> 
         "runs": runs,
         "fits": sum(run["trials"] * (run["T"] + 1) for run in runs),
         "example": next((run for run in runs if run["run_id"] == "u_shape_rho2"), runs[0]),
-        "dense_example": next(filter(_suits_self_train, runs), None),
         "leverages": Counter(run["leverage"] for run in runs if run["igcv"]),
-        "found": found,
-        "headlines": headlines or found.sections[:MOST_HEADLINES],
+        "sections": report.sections,
+        "others": report.others,
         "claims": {verdict: claims[verdict] for verdict in VERDICTS if verdict in claims},
-        "against": _grouped(sorted(contradicted, key=lambda row: parts.PAPER not in row["source"]), "source"),
+        "paper_reproduces": all(claim.verdict == section.REPRODUCED for claim in of_the_paper),
         "grid": list(_grid(runs)),
         "tables": {name: (LAYOUTS[name], len(table)) for name, table in tables.items()},
         "splits": [name for name in SPLITS if name in tables],
         "shared": (RUN_ID, *CONTEXT),
-        **_validation(records["check"]),
+        **_validation(tables["checks"].filter(pc.field("kind") == "check").to_pylist()),
     }
     engine = jinja2.Environment(
         loader=jinja2.FileSystemLoader(project.TEMPLATES),
@@ -73,23 +91,14 @@ def render(tables: Tables, found: Survey, repo_id: str | None, release: str) -> 
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    engine.filters |= {"shown": words.shown, "of": words.count, "series": words.series, "table": _markdown}
+    engine.filters |= FILTERS | {"table": _markdown}
     return {name: engine.get_template(template).render(values) for name, template in TEMPLATES.items()}
 
 
-def _suits_self_train(run: Row) -> bool:
-    """Whether `self_train`, given only the ridge, repeats this run's trials and their iGCV."""
-    plain = not run["pseudo_label_sigma"] and run["ridge_fresh"] is None
-    return bool(plain and run["igcv"] and run["leverage"] == "exact")
-
-
-def _markdown(table: Table, most: int | None = MOST_ROWS) -> str:
-    shown = table[:most]
-    rows = [list(table[0]), ["---"] * len(table[0]), *(list(row.values()) for row in shown)]
-    rest = (
-        f"\n\nThe tables have the other {len(table) - len(shown):,} rows." if len(table) > len(shown) else ""
-    )
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in rows) + rest
+def _markdown(table: list[dict[str, str]]) -> str:
+    """From rows, by heading."""
+    rows = [list(table[0]), ["---"] * len(table[0]), *(list(row.values()) for row in table)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in rows)
 
 
 def _validation(records: list[Row]) -> Row:

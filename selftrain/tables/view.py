@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from math import nan
 from typing import Any, TypeVar
 
@@ -10,7 +11,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from selftrain.configs import Config, Runs
-from selftrain.tables.layouts import Tables
+from selftrain.tables.layouts import Tables, described
 from selftrain.tables.schema import (
     FLOAT,
     Directions,
@@ -40,6 +41,11 @@ class Run:
     stopping: dict[str, Stopping]  # by rule
     igcv: Igcv | None
     directions: Directions | None
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """By column of `runs`."""
+        return described(self.run_id, self.config)
 
     def by_trial(self, column: Floats) -> Floats:
         """A column of `trials`, with rounds on the first axis and trials on the second."""

@@ -54,6 +54,11 @@ def entries(name: str | None = None) -> list[Entry]:
     return found
 
 
+def best_rounds(runs: list[Run]) -> list[tuple[Run, int]]:
+    """The first run at each setting for which the earlier release published a best round, and that round."""
+    return [(next(filter(entry.matches, runs)), int(entry.values[0])) for entry in entries("best_round")]
+
+
 @check(
     "logbook values",
     "The logbook's deterministic values are met to their printed precision. One that we have no theory for "

@@ -26,8 +26,8 @@ SINGLE_RANGE = 1e15  # a Gram matrix's norm must be within this factor of 1, or 
 SINGLE_ERROR, DOUBLE_ERROR = 1e-8, 2e-17  # a solve's relative error, times rcond
 DIGITS = 11  # to which a fit is refined
 ROUTINES: dict[type, Any] = {
-    np.float32: (blas.ssyrk, lapack.spotrf, lapack.spocon, lapack.spotrs, blas.strsm),
-    np.float64: (blas.dsyrk, lapack.dpotrf, lapack.dpocon, lapack.dpotrs, blas.dtrsm),
+    np.float32: (blas.ssyrk, lapack.spotrf, lapack.spocon, lapack.spotrs, blas.strsm, blas.strsv),
+    np.float64: (blas.dsyrk, lapack.dpotrf, lapack.dpocon, lapack.dpotrs, blas.dtrsm, blas.dtrsv),
 }
 
 
@@ -77,7 +77,7 @@ class Cholesky(Ridge):
 
     def __init__(self, X: Array, ridge: float, dtype: type[np.float32] | type[np.float64]) -> None:
         super().__init__(X, ridge)
-        syrk, potrf, pocon, self._potrs, self._trsm = ROUTINES[dtype]
+        syrk, potrf, pocon, self._potrs, self._trsm, self._trsv = ROUTINES[dtype]
         self.single, self.wide = dtype is np.float32, X.shape[0] <= X.shape[1]
         with np.errstate(over="ignore", invalid="ignore"):  # out of float32's range: rcond stays 0
             self._columns = X.astype(dtype, copy=False).T
@@ -92,10 +92,16 @@ class Cholesky(Ridge):
         self.rcond = pocon(self._lower, norm, uplo="L")[0] if in_range else 0.0
 
     def _solve(self, b: Array) -> Array:
-        if not self.single:
+        """K⁻¹b. A float32 factor is only given vectors."""
+        if b.ndim > 1:
             return np.asarray(self._potrs(self._lower, b, lower=True)[0])
-        scale = np.abs(b).max() or 1.0
-        return np.asarray(self._potrs(self._lower, b / scale, lower=True)[0].astype(float) * scale)
+        scale = (np.abs(b).max() or 1.0) if self.single else 1.0
+        half = self._trsv(
+            self._lower, b / scale, lower=True, overwrite_x=True
+        )  # faster than potrs on a vector
+        return np.asarray(
+            self._trsv(self._lower, half, lower=True, trans=True, overwrite_x=True).astype(float) * scale
+        )
 
     def fit(self, y: Array) -> Array:
         """Each pass solves for the last one's float64 residual, and shrinks the error by about eps/rcond."""
