@@ -1,6 +1,5 @@
 """Self-training on a user's own arrays, and when to stop. Only `estimator` needs scikit-learn."""
 
-from selftrain.own_data.fit import Fit
-from selftrain.own_data.training import self_train
+from selftrain.own_data.training import Fit, self_train
 
 __all__ = ["Fit", "self_train"]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import repeat, zip_longest
+from itertools import zip_longest
 from numbers import Real
 from typing import Any
 
@@ -20,25 +20,32 @@ def penalty(name: str, value: object) -> float:
     return float(value)
 
 
-def require_same_order(X: Any, values: Any, name: str) -> None:
+def require_flag(name: str, value: object) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} is {value!r}; make it True or False")
+
+
+def require_same_order(X: Any, **others: Any) -> None:
     """Rows pair up by position, which is surely a mistake if pandas would pair them otherwise."""
-    rows, theirs = (list(data.index) if hasattr(data, "iloc") else [] for data in (X, values))
-    if rows != theirs and set(rows) == set(theirs):
-        raise InputError(f"X and {name} have the same index in different orders; pass {name}.loc[X.index]")
+    for name, values in others.items():
+        ours, theirs = (list(data.index) if hasattr(data, "iloc") else [] for data in (X, values))
+        if ours != theirs and set(ours) == set(theirs):
+            raise InputError(f"X and {name} have one index in different orders; pass {name}.loc[X.index]")
 
 
-def require_batches(unlabeled: Any) -> None:
+def batches(unlabeled: Any, noises: Any, columns: list[Any], p: int) -> Iterator[tuple[Array, Array | float]]:
+    """Each batch, with what is added to its pseudo-labels."""
     if getattr(unlabeled, "ndim", 3) != 3 or column_names(unlabeled) or not isinstance(unlabeled, Iterable):
         raise InputError(
             "unlabeled must give one matrix a round. Split a pool into slices of m rows, as in "
             "[pool[i : i + m] for i in range(0, len(pool), m)], or let SelfTrainingRegressor split it"
         )
-
-
-def batches(unlabeled: Iterable[Any], columns: list[Any], p: int) -> Iterator[Array]:
     t = None
-    for t, batch in enumerate(unlabeled):
-        yield aligned(f"unlabeled[{t}]", batch, columns, p)
+    for t, (batch, noise) in enumerate(zip_longest(unlabeled, noises if np.iterable(noises) else ())):
+        if noises is not None and (batch is None or noise is None):
+            raise InputError(f"label_noise[{t}] has no partner; give one vector for each batch")
+        rows = aligned(f"unlabeled[{t}]", batch, columns, p)
+        yield rows, 0.0 if noise is None else vector(f"label_noise[{t}]", noise, len(rows))
     if t is None and isinstance(unlabeled, Iterator):
         raise InputError("unlabeled gave no batch, as if already used; make it anew, or pass [] for none")
 
@@ -62,38 +69,29 @@ def column_names(table: Any) -> list[Any]:
     return list(getattr(table, "column_names" if hasattr(table, "column_names") else "columns", ()))
 
 
-def with_noise(batches: Iterator[Array], noises: Any) -> Iterator[tuple[Array, Array | float]]:
-    """Each batch, with what is added to its pseudo-labels."""
-    if noises is None:
-        yield from zip(batches, repeat(0.0))
-        return
-    for t, (batch, noise) in enumerate(zip_longest(batches, noises if isinstance(noises, Iterable) else ())):
-        if batch is None or noise is None:
-            raise InputError(f"label_noise[{t}] has no partner; give one vector for each batch")
-        yield batch, vector(f"label_noise[{t}]", noise, len(batch))
-
-
-def group_names(groups: Any, rows: int) -> NDArray[np.object_]:
-    names = np.asarray(groups, dtype=object)
-    if names.shape not in ((rows,), (rows, 1)):
-        raise InputError(f"groups has shape {names.shape} for {rows} rows; give one name or number a row")
-    return names.ravel()
-
-
-def grouped(groups: Any, rows: int) -> list[Rows]:
-    """The rows of each group that has more than one."""
+def grouped(groups: Any, labelled: NDArray[np.bool_]) -> list[Rows]:
+    """Among the labelled rows, those of each group that has more than one."""
     import pandas as pd
 
+    names, rows = np.asarray(groups, dtype=object), len(labelled)
+    if names.shape not in ((rows,), (rows, 1)):
+        raise InputError(f"groups has shape {names.shape} for {rows} rows; give one name or number a row")
     try:
-        codes, distinct = pd.factorize(group_names(groups, rows))
+        codes, distinct = pd.factorize(names.ravel()[labelled])
     except TypeError as error:
         raise InputError(f"groups must hold names or numbers ({error})") from None
     if codes.min() < 0:
-        raise InputError(f"groups has no value at [{codes.argmin()}]; give every labelled row a group")
+        row = np.flatnonzero(labelled)[codes.argmin()]
+        raise InputError(f"groups has no value at [{row}]; give every labelled row a group")
     if len(distinct) < 2:
         raise InputError("groups names only one group, and leaving it out leaves no rows; give at least 2")
-    members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    return [group for group in members if len(group) > 1]
+    return members(codes)
+
+
+def members(codes: Rows) -> list[Rows]:
+    """The rows that share each code, where more than one does."""
+    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    return [group for group in groups if len(group) > 1]
 
 
 def vector(name: str, values: ArrayLike, rows: int) -> Array:

@@ -1,6 +1,5 @@
 """Self-training as a scikit-learn estimator."""
 
-from itertools import islice
 from numbers import Integral
 from typing import Any, Self
 
@@ -9,7 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from selftrain.errors import InputError
 from selftrain.generator.spectrum import Array
-from selftrain.own_data import arrays, search
+from selftrain.own_data import arrays, guards
+from selftrain.own_data.search import Search
 from selftrain.own_data.training import suitable_threads
 
 try:
@@ -27,15 +27,17 @@ LABELS = {"dtype": np.float64, "ensure_2d": False, "ensure_all_finite": "allow-n
 
 
 class SelfTrainingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    """Ridge regression, and then as many rounds of self-training on the unlabelled rows as seem to help.
+    """Linear regression that learns from unlabelled rows too. NaN in y marks an unlabelled row.
 
-    NaN in y marks an unlabelled row. Round 0 minimises ‖y − Xβ − b‖² + n·ridge·‖β‖² on the n labelled rows.
-    Each later round is the minimum-norm fit to the last model's predictions on a batch of unlabelled rows.
-    The pooled rule picks the ridge and the round together, so round 0, plain ridge, is among the candidates.
-    Several outputs share one ridge and round.
+    Round 0 of self-training minimises ‖y − Xβ − b‖² + n·ridge·‖β‖² on the n labelled rows. Each later round
+    is the minimum-norm fit to the last model's predictions on a batch of unlabelled rows. The pooled rule
+    picks the ridge and the round together, by their distance from the pilot: a Bayesian fit whose prior can
+    favour the directions in which the rows vary most. The pilot itself is the model if its leave-one-out
+    error is lower.
 
     Args:
         ridges: The candidates for round 0. By default, 0 and a grid that spans the labelled rows' spectrum.
+        pilot: Whether the pilot may be the model. False keeps to self-training.
         max_rounds: The most rounds after round 0.
         batch_size: The rows of a later round. By default, 3/4 of the columns' rank, or half of the
             unlabelled rows if that is less.
@@ -43,39 +45,53 @@ class SelfTrainingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  #
         random_state: The seed, or `RandomState`, that shuffles the unlabelled rows.
 
     Attributes:
-        coef_: β, of shape (p,), or (outputs, p) for a 2-D y.
-        intercept_: b, a number, or one for each output.
-        ridge_: The chosen ridge. scikit-learn's `alpha` is n times it.
-        best_t_: The chosen round.
-        ridges_: The ridges that were tried.
+        coef_: β. With a 2-D y each output chooses for itself, so this and the next six gain a first axis.
+        intercept_: b.
+        method_: "self_training" or "pilot", whichever gave `coef_`.
+        ridge_: The ridge of the best self-training candidate. scikit-learn's `alpha` is n times it.
+        best_t_: That candidate's round.
         criterion_: The pooled rule's estimate of each candidate's squared error, rounds × ridges.
         loo_: Each candidate's exact leave-one-out squared error, rounds × ridges.
+        ridges_: The ridges that were tried.
+        grouped_rows_: For each set of labelled rows that were left out together, their positions in X.
+        dropped_rows_: The positions in X of the unlabelled rows that were not used.
+
+    Examples:
+        >>> import numpy as np
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.standard_normal((500, 60)) * np.r_[5, np.ones(59)]  # one strong direction
+        >>> y = X[:, 0] + rng.standard_normal(500)
+        >>> y[40:] = np.nan
+        >>> model = SelfTrainingRegressor().fit(X, y)
+        >>> model.method_, model.score(X, X[:, 0]) > 0.99
+        ('pilot', True)
     """
 
     def __init__(
         self,
         ridges: ArrayLike | None = None,
         *,
+        pilot: bool = True,
         max_rounds: int = 20,
         batch_size: int | None = None,
         fit_intercept: bool = True,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.ridges = ridges
+        self.pilot = pilot
         self.max_rounds = max_rounds
         self.batch_size = batch_size
         self.fit_intercept = fit_intercept
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, *, groups: ArrayLike | None = None) -> Self:
         """Fit all rows X, m × p, to y, of shape (m,) or (m, outputs), which is NaN in unlabelled rows.
 
         Labelled rows that share a value of `groups`, of shape (m,), are left out together. Without it,
-        rows that repeat, exactly or nearly, are found and grouped.
+        rows are grouped only on evidence that they repeat.
         """
         ridges, intercept = self._checked_parameters(), bool(self.fit_intercept)
-        arrays.require_same_order(X, y, "y")
-        arrays.require_same_order(X, groups, "groups")
+        arrays.require_same_order(X, y=y, groups=groups)
         X, y = arrays.unmasked(X), arrays.unmasked(y)
         rows, labels = validate_data(self, X, y, validate_separately=({"dtype": np.float64}, LABELS))
         check_consistent_length(rows, labels)
@@ -84,28 +100,31 @@ class SelfTrainingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  #
             raise InputError(f"y has a label for {n} sample(s), and NaN marks the rest; label at least 2")
         if self.batch_size is not None and self.batch_size > len(rows) - n > 0:
             raise InputError(f"batch_size is {self.batch_size}, past the {len(rows) - n} unlabelled rows")
-        design, Y = rows[known], arrays.numbers("y", labels[known].reshape(n, -1), 2).T
+        labelled, unlabelled = np.flatnonzero(known), np.flatnonzero(~known)
+        design, Y = rows[labelled], arrays.numbers("y", labels[labelled].reshape(n, -1), 2).T
 
         with suitable_threads(rows):
-            pool = search.without_labelled_rows(rows[~known], design)
+            pool = rows[unlabelled]
+            if (dropped := guards.unusable(design, pool)).any():
+                pool = pool[~dropped]
             if groups is None:
-                together = search.independent_groups(design, Y[0], pool, intercept)
+                together = guards.found_groups(design, Y, pool, intercept)
             else:
-                together = arrays.grouped(arrays.group_names(groups, len(rows))[known], n)
-            centre = (design.sum(axis=0) + pool.sum(axis=0)) / (n + len(pool))
-            if intercept:
-                design -= centre
-                pool -= centre
-            rng = check_random_state(self.random_state)
-            later = islice(search.later_rounds(pool, self.batch_size, intercept, rng), self.max_rounds)
-            found = search.search(design, Y, pool, later, ridges=ridges, intercept=intercept, groups=together)
+                together = arrays.grouped(groups, known)
+            search = Search(design, Y, pool, ridges, intercept, together)
+            if len(pool) and search.pool_misleads:
+                dropped[:] = True
+                search = Search(design, Y, pool[:0], ridges, intercept, together)
+            search.run(self.max_rounds, self.batch_size, check_random_state(self.random_state))
 
-        coef = found.models[:, : rows.shape[1]]
-        levels = found.models[:, -1] - coef @ centre if intercept else np.zeros(len(Y))
-        self.coef_: Array = coef if labels.ndim == 2 else coef[0]
-        self.intercept_: Array | float = levels if labels.ndim == 2 else float(levels[0])
-        self.best_t_, self.ridge_ = found.best[0], float(found.ridges[found.best[1]])
-        self.ridges_, self.criterion_, self.loo_ = found.ridges, found.criterion, found.loo
+        choices = [search.choice(output, self.pilot) for output in range(len(Y))]
+        chosen: Any = choices[0] if labels.ndim == 1 else map(np.array, zip(*choices, strict=True))
+        self.coef_, self.intercept_, self.method_, self.ridge_, self.best_t_ = chosen
+        scores = np.array([search.criterion, search.loo]).swapaxes(1, 2)
+        self.criterion_, self.loo_ = scores[:, 0] if labels.ndim == 1 else scores
+        self.ridges_ = search.path.ridges
+        self.grouped_rows_ = [labelled[group] for group in together]
+        self.dropped_rows_ = unlabelled[dropped]
         return self
 
     def predict(self, X: ArrayLike) -> Array:
@@ -129,8 +148,8 @@ class SelfTrainingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  #
             raise InputError(f"max_rounds is {self.max_rounds!r}; make it a whole number, 0 or more")
         if self.batch_size is not None and (not isinstance(self.batch_size, Integral) or self.batch_size < 1):
             raise InputError(f"batch_size is {self.batch_size!r}; make it a whole number above 0, or None")
-        if not isinstance(self.fit_intercept, bool | np.bool_):
-            raise InputError(f"fit_intercept is {self.fit_intercept!r}; make it True or False")
+        arrays.require_flag("pilot", self.pilot)
+        arrays.require_flag("fit_intercept", self.fit_intercept)
         if self.ridges is None:
             return None
         if not np.size(self.ridges):

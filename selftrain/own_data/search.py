@@ -1,62 +1,141 @@
-"""Choose round 0's ridge and the last round together, from labelled rows and one pool of unlabelled ones."""
+"""The estimator's candidates, which are the pilot and every ridge and round, and the choice among them."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 
-from selftrain.errors import InputError
-from selftrain.generator.fits.intercept import WithIntercept, with_constant
-from selftrain.generator.fits.residuals import Rows
-from selftrain.generator.fits.ridge import Fitter
+from selftrain.generator.fits.intercept import WithIntercept, contrasts, from_contrasts, with_constant
+from selftrain.generator.fits.residuals import ResidualMap, Rows
+from selftrain.generator.fits.ridge import Fitter, Singular
 from selftrain.generator.spectrum import Array
 from selftrain.generator.stopping.pilot import Pool, Prior
 from selftrain.generator.stopping.scores import best_round
-from selftrain.own_data import arrays, columns
-from selftrain.own_data.overlap import Overlap
-from selftrain.own_data.ridge_path import RidgePath
-from selftrain.own_data.training import factored
-from selftrain.own_data.validity import TWINS, Audit
+from selftrain.own_data import guards
 
 # Of the columns' rank. For the same noise removed, larger batches forget less signal but need more rounds.
 BATCH_SHARE = 0.75
 RIDGES, MARGIN = 30, 100  # the default grid's size, and how far it reaches past the Gram matrix's eigenvalues
-# A pilot whose left-out error is this many times a candidate's is no guide, so leave-one-out decides alone.
+# A pilot whose left-out error is this many times a ridge fit's is no guide, so leave-one-out decides alone.
 REFUTED = 2
 
 
-class Search(NamedTuple):
-    """Every candidate's estimated squared errors, rounds × ridges, and the best one."""
+class RidgePath:
+    """The current round's models and left-out errors, for every output and every ridge of round 0.
 
-    ridges: Array
-    criterion: Array
-    loo: Array
-    best: tuple[int, int]  # its round, and the place of its ridge
-    models: Array  # outputs × coefficients, with any intercept last
+    With X = USVᵀ, each first model is a mix of V's columns and, with an intercept, the constant model.
+    Later rounds are linear, so it is enough to carry those. `LeaveOneOut` explains the errors' formula.
+    """
+
+    def __init__(self, X: Array, Y: Array, ridges: Array | None, intercept: bool, groups: Sequence[Rows]):
+        svd = Singular(contrasts(X) if intercept else X, 0.0)
+        self.ridges = default_ridges(svd.values**2 / len(X)) if ridges is None else ridges
+        penalties = len(X) * self.ridges
+        variances = svd.values**2 + penalties[:, None]
+        self.X, self._Y, self._groups, self._gains = X, Y, groups, svd.values / variances
+        left = basis = self._left = svd.left
+        self._carried = svd.right
+        if intercept:
+            self.X, self._gains, left = with_constant(X), with_constant(self._gains), from_contrasts(left)
+            self._left, basis = with_constant(left, 1 / len(X)), with_constant(left, len(X) ** -0.5)
+            slopes = np.column_stack([svd.right, -svd.right @ X.mean(axis=0)])
+            self._carried = np.vstack([slopes, np.append(np.zeros(X.shape[1]), 1)])
+        self._mixes = (Y @ self._left)[:, None] * self._gains
+        self._first_errors = np.empty((len(Y), len(penalties), len(X)))
+        forcing = basis if basis.shape[1] < len(X) else None
+        for i, penalty in enumerate(penalties):
+            residual_map = ResidualMap(forcing, left / np.sqrt(variances[i]), penalty)
+            self._first_errors[:, i] = [residual_map.left_out(y, groups) for y in Y]
+
+    def advance(self, fit: Fitter) -> None:
+        """Run one more round, on `fit`."""
+        self._carried = fit.students(self._carried)
+
+    def models(self) -> Array:
+        """Outputs × ridges × coefficients, with any intercept last."""
+        return np.asarray(self._mixes @ self._carried)
+
+    def residuals_and_errors(self) -> tuple[Array, Array]:
+        """On the labelled rows, when they are fitted and when they are left out: outputs × ridges × n."""
+        reach = self.X @ self._carried.T
+        residuals = self._Y[:, None] - self._mixes @ reach.T
+        leverages = self._gains @ (reach * self._left).T
+        errors = residuals + leverages * self._first_errors
+        for rows in self._groups:
+            lowered = self._first_errors[..., rows] @ self._left[rows] * self._gains
+            errors[..., rows] = residuals[..., rows] + lowered @ reach[rows].T
+        return residuals, errors
 
 
-def without_labelled_rows(pool: Array, X: Array) -> Array:
-    """The pool, less any copies of the rows of X that chance does not explain."""
-    overlap = Overlap(X)
-    overlap.see(pool)
-    return pool[~overlap.labelled(pool)] if overlap.shared() else pool
+class Search:
+    """Scores each ridge and round for each row of Y, outputs × n. Round 0 is scored at once."""
+
+    def __init__(
+        self, X: Array, Y: Array, pool: Array, ridges: Array | None, intercept: bool, groups: Sequence[Rows]
+    ) -> None:
+        rows = np.vstack([X, pool])
+        self._centre = rows.mean(axis=0) if intercept else np.zeros(X.shape[1])
+        rows -= self._centre
+        X, self._pool = np.split(rows, [len(X)])
+        self._all_rows, self._intercept = Pool(rows), intercept
+        self.path = RidgePath(X, Y, ridges, intercept, groups)
+
+        prior = Prior(X, self._all_rows, intercept)
+        self._pilots = [prior.pilot(y, groups) for y in Y]
+        self._pilot_models = slopes = np.array([pilot.coef for pilot in self._pilots])
+        if intercept:
+            self._pilot_models = np.column_stack([slopes, Y.mean(axis=1) - slopes @ X.mean(axis=0)])
+        self._pilot_residuals = Y - self._pilot_models @ self.path.X.T
+        self._pilot_errors = np.array([pilot.errors for pilot in self._pilots])
+        self._pilot_loo = np.square(self._pilot_errors).mean(axis=1)
+
+        # For each round: both scores, outputs × ridges, and each output's best model.
+        self.criterion, self.loo, self._leaders = list[Array](), list[Array](), list[Array]()
+        independent = len(X) - sum(len(group) - 1 for group in groups)
+        self.pool_misleads = guards.unlike(*self._score_round(), independent)
+
+    def run(self, rounds: int, batch_size: int | None, rng: np.random.RandomState) -> None:
+        """Score the rounds after round 0."""
+        for fit in islice(later_rounds(self._pool, batch_size, self._intercept, rng), rounds):
+            self.path.advance(fit)
+            self._score_round()
+
+    def choice(self, output: int, allow_pilot: bool) -> tuple[Array, float, str, float, int]:
+        """An output's slopes, intercept and method, and its best self-training ridge and round."""
+        criterion, p = np.array(self.criterion)[:, output], len(self._centre)
+        t = int(best_round(criterion.min(axis=1)))
+        place = best_round(criterion[t])
+        model, method = self._leaders[t][output], "self_training"
+        if allow_pilot and self._pilot_loo[output] < self.loo[t][output, place]:
+            model, method = self._pilot_models[output], "pilot"
+        level = float(model[p] - model[:p] @ self._centre) if self._intercept else 0.0
+        return model[:p], level, method, float(self.path.ridges[place]), t
+
+    def _score_round(self) -> tuple[Array, Array]:
+        """Return the models' mean squared distances from the pilot, on all rows and on the labelled ones."""
+        models, (residuals, errors) = self.path.models(), self.path.residuals_and_errors()
+        gaps, p = models - self._pilot_models[:, None], len(self._centre)
+        # The rows are centred, so the gaps in the slopes and in any intercept add in squares.
+        distances = self._all_rows.mean_squares(gaps[..., :p]) + np.square(gaps[..., p:]).sum(axis=-1)
+        # On a labelled row, only the left-out predictions are as far apart as on a new row.
+        fitted_gaps = np.square(residuals - self._pilot_residuals[:, None])
+        left_out_gaps = np.square(errors - self._pilot_errors[:, None])
+        swap = (left_out_gaps - fitted_gaps).sum(axis=-1)
+        distances += swap / self._all_rows.size
+
+        pooled = [pilot.criterion(distances[i], errors[i]) for i, pilot in enumerate(self._pilots)]
+        self.loo.append(np.square(errors).mean(axis=-1))
+        refuted = self._pilot_loo > REFUTED * self.loo[0].min(axis=1)
+        self.criterion.append(np.where(refuted[:, None], self.loo[-1], pooled))
+        self._leaders.append(models[np.arange(len(models)), best_round(self.criterion[-1].T)])
+        return distances, left_out_gaps.mean(axis=-1)
 
 
-def independent_groups(X: Array, y: Array, pool: Array, intercept: bool) -> list[Rows]:
-    """The rows that must be left out together, for a user who named no groups."""
-    first = factored("X", X, 0.0, intercept)
-    if not intercept and columns.recentred(X, first.residual_map) is not None:
-        raise InputError(
-            "the labelled rows are centred, so each follows from the rest; set fit_intercept=True"
-        )
-    audit = Audit(X, y, first, centred=False, grouped=False)
-    audit.see(pool, moved=False)
-    fault, _ = audit.faults()
-    if fault == TWINS:
-        return arrays.grouped(audit.twins.labels(), len(X))
-    if fault:
-        raise InputError(f"Leave-one-out is undefined here: {fault}")
-    return []
+def default_ridges(eigenvalues: Array) -> Array:
+    """No ridge, then a grid from one that changes next to nothing to one that keeps next to nothing."""
+    if not len(eigenvalues):
+        return np.zeros(1)
+    return np.append(0, np.geomspace(eigenvalues.min() / MARGIN, eigenvalues.max() * MARGIN, RIDGES))
 
 
 def later_rounds(
@@ -73,62 +152,6 @@ def later_rounds(
     while 0 < size <= count:
         order = rng.permutation(count)
         for start in range(0, count - size + 1, size):
-            yield factored("X", pool[order[start : start + size]], 0.0, intercept)
+            yield guards.factored("X", pool[order[start : start + size]], 0.0, intercept)
         if count <= p:  # a second pass could never leave the span of these few rows
             return
-
-
-def default_ridges(singular_values: Array, n: int) -> Array:
-    """No ridge, then a grid from one that changes next to nothing to one that keeps next to nothing."""
-    if not len(singular_values):
-        return np.zeros(1)
-    eigenvalues = singular_values**2 / n
-    return np.append(0, np.geomspace(eigenvalues[-1] / MARGIN, eigenvalues[0] * MARGIN, RIDGES))
-
-
-def search(
-    X: Array,
-    Y: Array,
-    pool: Array,
-    later: Iterable[Fitter],
-    *,
-    ridges: Array | None,
-    intercept: bool,
-    groups: Sequence[Rows],
-) -> Search:
-    """Score every ridge and round by the pooled rule, averaged over the rows of Y, outputs × n.
-
-    With an intercept, X and the pool must be centred by the mean of all their rows.
-    """
-    (n, p), path = X.shape, RidgePath(X, intercept)
-    ridges = default_ridges(path.svd.values, n) if ridges is None else ridges
-    path.start(Y, ridges, groups)
-    everything = Pool(np.vstack([X, pool]))
-    prior = Prior(X, everything, intercept)
-    pilots = [prior.pilot(y, groups) for y in Y]
-    centres = np.array([pilot.coef for pilot in pilots])
-    if intercept:
-        centres = np.column_stack([centres, Y.mean(axis=1) - centres @ X.mean(axis=0)])
-    design = with_constant(X) if intercept else X
-    criteria, loo, leaders, loo_leaders = [], [], [], []
-
-    def score() -> None:
-        models, errors, totals = path.models(), path.errors(), np.zeros(len(ridges))
-        for pilot, gaps, theirs in zip(pilots, models - centres[:, None], errors, strict=True):
-            distances = everything.mean_squares(gaps[:, :p]) + np.square(gaps[:, p:]).sum(axis=1)
-            # On the labelled rows, only left-out predictions are as far apart as on a new row.
-            swap = np.square(theirs - pilot.errors) - np.square(gaps @ design.T)
-            totals += pilot.criterion(distances + swap.sum(axis=1) / everything.size, theirs)
-        criteria.append(totals / len(Y))
-        loo.append(np.square(errors).mean(axis=(0, 2)))
-        leaders.append(models[:, best_round(criteria[-1])].copy())
-        loo_leaders.append(models[:, best_round(loo[-1])].copy())
-
-    score()
-    for fit in later:
-        path.advance(fit)
-        score()
-    if np.mean([pilot.errors**2 for pilot in pilots]) > REFUTED * np.min(loo):
-        criteria, leaders = loo, loo_leaders
-    t = int(best_round(np.min(criteria, axis=1)))
-    return Search(ridges, np.array(criteria), np.array(loo), (t, int(best_round(criteria[t]))), leaders[t])

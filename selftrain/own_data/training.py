@@ -1,25 +1,123 @@
-"""`self_train`: the rounds, on batches that the user gives."""
+"""`self_train`, which runs the rounds on batches that the user gives, and its result."""
 
 import warnings
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from selftrain.errors import InputError
-from selftrain.generator.fits.intercept import WithIntercept
 from selftrain.generator.fits.leave_one_out import LeaveOneOut
-from selftrain.generator.fits.ridge import Ridge, factor
+from selftrain.generator.fits.ridge import factor
 from selftrain.generator.spectrum import Array
+from selftrain.generator.stopping.scores import best_round
 from selftrain.generator.summary import one_blas_thread
-from selftrain.own_data import arrays, columns
-from selftrain.own_data.fit import Fit
-from selftrain.own_data.validity import Audit
+from selftrain.own_data import arrays, guards
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+    from matplotlib.axes import Axes
 
 # Below this n·p·min(n, p), the thread pools of NumPy and SciPy lose more by contending than they gain.
 THREADED_WORK = 5e9
 KEPT = 1e-6  # coefficients that change by less than this share differ only by rounding
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """The models of rounds 0..T, and estimates of their errors.
+
+    `coefs` has shape (T + 1, p), and `intercepts` (T + 1,). `idle_rounds` lists the rounds whose batch could
+    not change the model. Where the data would make an estimate misleading, reading it or anything that
+    rests on it raises InputError, with the cause and the mend.
+
+    Examples:
+        >>> from selftrain import self_train
+        >>> fit = self_train([[1, 0], [0, 1], [1, 1]], [1, 3, 4], [[[1, 1]]])
+        >>> fit.coefs.round(2).tolist()
+        [[1.0, 3.0], [2.0, 2.0]]
+        >>> fit.best_t, fit.predict([[2, 1]]).round(2).tolist()
+        (0, [5.0])
+    """
+
+    coefs: Array
+    intercepts: Array
+    idle_rounds: tuple[int, ...]
+    _loo: Array | str = field(repr=False)  # the estimate, or why there is none
+    _igcv: Array | str = field(repr=False)
+    _columns: list[Any] = field(repr=False)
+
+    @property
+    def loo(self) -> Array:
+        """Each round's exact leave-one-out (or leave-one-group-out) squared error, label noise included."""
+        return _valid("Leave-one-out", self._loo)
+
+    @property
+    def best_t(self) -> int:
+        """The earliest round with the least `loo`."""
+        return int(best_round(self.loo))
+
+    @property
+    def at_horizon(self) -> bool:
+        """Whether no round after `best_t` changed the model, so that more or smaller batches might help."""
+        return set(range(self.best_t + 1, len(self.coefs))) <= set(self.idle_rounds)
+
+    @property
+    def igcv(self) -> Array:
+        """The paper's estimate of the same error: leave-one-out with every leverage set to their mean."""
+        return _valid("iGCV", self._igcv)
+
+    @property
+    def best_t_igcv(self) -> int:
+        """The earliest round with the least `igcv`."""
+        return int(best_round(self.igcv))
+
+    def predict(self, X: ArrayLike, t: int | None = None) -> Array:
+        """The predictions of round t, by default `best_t`, with one value for each row of the m × p X."""
+        last = len(self.coefs) - 1
+        if t is None:
+            t = self.best_t if last else 0
+        if not isinstance(t, Integral) or not 0 <= t <= last:
+            raise InputError(f"t is {t!r}; this fit has rounds 0 to {last}")
+        rows = arrays.aligned("X_new", X, self._columns, self.coefs.shape[1])
+        return np.asarray(rows @ self.coefs[int(t)] + self.intercepts[int(t)])
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw both estimates by round, and mark `best_t`, on `ax` or on a new figure. Returns the Axes."""
+        from matplotlib import pyplot, ticker
+
+        loo, best, idle = self.loo, self.best_t, list(self.idle_rounds)
+        if ax is None:
+            _, ax = pyplot.subplots(figsize=(6, 3.6), layout="constrained")
+        (line,) = ax.plot(loo, "o-", markersize=4, label="leave-one-out")
+        if not isinstance(self._igcv, str):
+            ax.plot(self._igcv, "s--", markersize=3, linewidth=1, label="iGCV")
+        label = f"best round, {best}" + (" (at the horizon)" if self.at_horizon else "")
+        ax.plot(best, loo[best], "o", markersize=12, fillstyle="none", color=line.get_color(), label=label)
+        if idle:
+            ax.plot(idle, loo[idle], "kx", markersize=9, label="the batch could change nothing")
+        ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, min_n_ticks=1))
+        ax.set(xlabel="round t", ylabel="estimated squared error")
+        ax.legend(frameon=False)
+        return ax
+
+    def to_arrow(self) -> "pa.Table":
+        """A row for each round: `t`, `igcv` (null where it is undefined), `coef`, `intercept` and `loo`."""
+        import pyarrow as pa
+
+        rounds = len(self.coefs)
+        igcv = pa.nulls(rounds, pa.float64()) if isinstance(self._igcv, str) else self._igcv
+        model = {"coef": list(self.coefs), "intercept": self.intercepts}
+        return pa.table({"t": range(rounds), "igcv": igcv, **model, "loo": self.loo})
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """The table of `to_arrow`."""
+        return self.to_arrow().to_pandas()
 
 
 def self_train(
@@ -49,38 +147,45 @@ def self_train(
 
     Returns:
         A `Fit`, with every round's model, its leave-one-out error, and the best round.
+
+    Examples:
+        >>> import numpy as np
+        >>> rng = np.random.default_rng(0)
+        >>> X, *batches = rng.standard_normal((6, 50, 75)) * np.r_[5, np.ones(74)]  # one strong direction
+        >>> fit = self_train(X, X[:, 0] + rng.standard_normal(50), batches)
+        >>> fit.coefs.shape, fit.best_t > 0
+        ((6, 75), True)
     """
     ridge = arrays.penalty("ridge", ridge)
-    if not isinstance(intercept, bool | np.bool_):
-        raise InputError(f"intercept is {intercept!r}; make it True or False")
-    arrays.require_batches(unlabeled)
-    arrays.require_same_order(X, y, "y")
-    arrays.require_same_order(X, groups, "groups")
+    arrays.require_flag("intercept", intercept)
+    arrays.require_same_order(X, y=y, groups=groups)
     design, names = arrays.numbers("X", X, 2), arrays.column_names(X)
     (n, p), labels = design.shape, arrays.vector("y", y, len(design))
-    together = None if groups is None else arrays.grouped(groups, n)
+    together = None if groups is None else arrays.grouped(groups, np.ones(n, bool))
     if intercept and n < 2:
         raise InputError("X has 1 row, and leaving it out leaves none for the intercept; give at least 2")
 
     with suitable_threads(design):
-        first = factored("X", design, ridge, intercept)
-        centred = None if intercept else columns.recentred(design, first.residual_map)
-        if centred is not None:  # or the rounding left in the columns' means would be fitted as a feature
-            first = factor(centred, ridge)
+        first = guards.factored("X", design, ridge, intercept)
+        if centred := guards.centred(first):  # what rounding left of the means would be fitted as a feature
+            first = factor(design - design.mean(axis=0) * (np.ptp(design, axis=0) > 0), ridge)
         models = [first.fit(labels)]
         estimates = LeaveOneOut(first, labels, models[0], together or ())
         curves, idle = [(estimates.loo, estimates.igcv)], []
-        audit = Audit(design, labels, first, centred=centred is not None, grouped=together is not None)
-        batches = arrays.with_noise(arrays.batches(unlabeled, names, p), label_noise)
-        for t, (batch, noise) in enumerate(batches, start=1):
-            fit = factored(f"unlabeled[{t - 1}]", batch, ridge, intercept)
+        audit, overlap = guards.Audit(design, first), guards.Overlap(design)
+        for t, (batch, noise) in enumerate(arrays.batches(unlabeled, label_noise, names, p), start=1):
+            fit = guards.factored(f"unlabeled[{t - 1}]", batch, ridge, intercept)
             models.append(fit.fit(fit.X @ models[-1] + noise))
             estimates.advance(fit, models[-1])
             curves.append((estimates.loo, estimates.igcv))
-            audit.see(batch, estimates.moved)
-            if not estimates.moved and _kept(models[-2][:p], models[-1][:p]):
+            audit.see(batch)
+            if estimates.moved:
+                overlap.see(batch)
+            elif _kept(models[-2][:p], models[-1][:p]):
                 idle.append(t)
-        loo_fault, igcv_fault = audit.faults()
+        loo_fault = igcv_fault = guards.CENTRED if centred else guards.OVERLAP if overlap.found() else None
+        if not loo_fault:
+            loo_fault, igcv_fault = audit.faults(labels, grouped=together is not None)
 
     if idle:
         warnings.warn(
@@ -100,11 +205,10 @@ def _kept(teacher: Array, student: Array) -> bool:
     return bool(np.linalg.norm(student - teacher) < KEPT * np.linalg.norm(teacher))
 
 
-def factored(name: str, rows: Array, ridge: float, intercept: bool) -> Ridge | WithIntercept:
-    """One round's design, ready to fit any labels."""
-    fit = WithIntercept(rows, ridge) if intercept else factor(rows, ridge)
-    columns.require_comparable_scales(name, fit.slopes if isinstance(fit, WithIntercept) else fit, rows)
-    return fit
+def _valid(name: str, estimate: Array | str) -> Array:
+    if isinstance(estimate, str):
+        raise InputError(f"{name} is undefined here: {estimate}. `coefs` is still valid.")
+    return estimate
 
 
 def suitable_threads(rows: Array) -> AbstractContextManager[None]:

@@ -11,25 +11,22 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
+from sklearn import clone, config_context
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import BaggingRegressor
 from sklearn.linear_model import LinearRegression, Ridge, RidgeCV
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import GroupKFold, cross_val_score, cross_validate
+from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from selftrain import InputError, SelfTrainingRegressor, project
-from selftrain.generator.stopping.pilot import Pool, Prior
+from selftrain.generator.stopping import pilot
 from selftrain.own_data.search import later_rounds
-from tests.support.refits import left_out, path
+from tests.support.refits import error, left_out, one_fit, path, spiked
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
-
-
-def spiked(n=30, p=60, pool=300, s=400, seed=0):
-    """All rows, labels that are NaN past the first n, and the clean labels."""
-    rng = np.random.default_rng(seed)
-    X = rng.normal(size=(n + pool, p)) * np.r_[s**0.5, np.ones(p - 1)] + 2
-    return X, np.r_[X[:n, 0] + 5 + rng.normal(size=n), np.full(pool, np.nan)], X[:, 0] + 5
 
 
 @parametrize_with_checks([SelfTrainingRegressor()])
@@ -40,38 +37,117 @@ def test_scikit_learns_checks(estimator, check):
 @pytest.mark.parametrize("intercept", [False, True])
 @pytest.mark.parametrize("size", [1, 4])
 @pytest.mark.parametrize(("n", "p"), [(12, 30), (24, 10)])
-def test_every_candidate_equals_refitting(n, p, size, intercept):
-    X, y, _ = spiked(n, p, pool=50)
-    Y, groups, ridges = np.c_[y, np.cos(y)], np.arange(len(y)) // size, [0, 0.3, 20]
-    model = SelfTrainingRegressor(ridges, max_rounds=3, batch_size=8, fit_intercept=intercept).fit(
-        X, Y, groups
+def test_every_candidate_equals_refitting(n, p, size, intercept, monkeypatch):
+    """Only the pilot's prior is taken from the package, as tests/generator/stopping checks it."""
+    X, y, _ = spiked(n, p, pool=50, s=9)
+    groups, ridges = np.arange(len(y)) // size, [0, 0.3, 20]
+    priors, likeliest = [], pilot._likeliest
+    monkeypatch.setattr(pilot, "_likeliest", lambda *args: priors.append(likeliest(*args)) or priors[-1])
+    model = SelfTrainingRegressor(ridges, pilot=False, max_rounds=3, batch_size=8, fit_intercept=intercept)
+    model.fit(X, y, groups=groups)
+
+    # The pilot is ridge regression on the rows times the root of its prior's covariance.
+    centred = X - intercept * X.mean(axis=0)
+    design, (*weights, noise) = X[:n] - intercept * X[:n].mean(axis=0), priors[0]
+    powers = [np.linalg.matrix_power(centred.T @ centred, k) for k in range(3)]
+    root = np.linalg.cholesky(
+        sum(a * power / np.linalg.norm(design @ power) for a, power in zip(weights, powers, strict=True))
     )
+    coef, level = one_fit(X[:n] @ root, y[:n], noise, intercept)
+    pilot_on_pool = X[n:] @ root @ coef + level
+    (pilot_errors,) = left_out(X[:n] @ root, y[:n], [], [noise], intercept, groups[:n])
+    pilot_loo = np.mean(pilot_errors**2)
+    doubt = np.clip(pilot_loo / np.mean((y[:n] - intercept * y[:n].mean()) ** 2), 1 / 3, 1)
+
     batches = [fit.X for fit in islice(later_rounds(X[n:], 8, False, np.random.RandomState(0)), 3)]
-    for ridge, loo in zip(ridges, model.loo_.T, strict=True):
-        errors = [left_out(X[:n], y, batches, [n * ridge, 0, 0, 0], intercept, groups[:n]) for y in Y[:n].T]
-        np.testing.assert_allclose(loo, np.square(errors).mean(axis=(0, 2)), rtol=1e-8)
-    assert model.criterion_[model.best_t_, ridges.index(model.ridge_)] == model.criterion_.min()
-    coefs, levels = path(X[:n], Y[:n], batches, [n * model.ridge_, 0, 0, 0], intercept)
-    np.testing.assert_allclose(
-        model.predict(X), X @ coefs[model.best_t_].T + levels[model.best_t_], atol=1e-8
-    )
+    for ridge, loo, criterion in zip(ridges, model.loo_.T, model.criterion_.T, strict=True):
+        coefs, levels = path(X[:n], y[:n], batches, [n * ridge, 0, 0, 0], intercept)
+        errors = left_out(X[:n], y[:n], batches, [n * ridge, 0, 0, 0], intercept, groups[:n])
+        gaps = np.c_[errors - pilot_errors, coefs @ X[n:].T + levels[:, None] - pilot_on_pool]
+        cross = 2 * np.mean((errors - pilot_errors) * pilot_errors, axis=1)
+        np.testing.assert_allclose(loo, np.mean(errors**2, axis=1), rtol=1e-8)
+        np.testing.assert_allclose(criterion, pilot_loo + np.mean(gaps**2, axis=1) + doubt * cross, rtol=1e-8)
+        if ridge == model.ridge_:
+            assert criterion[model.best_t_] == model.criterion_.min()
+            best_loo, expected = loo[model.best_t_], X[n:] @ coefs[model.best_t_] + levels[model.best_t_]
+    assert model.method_ == "self_training"
+    np.testing.assert_allclose(model.predict(X[n:]), expected, atol=1e-8)
+
+    either = clone(model).set_params(pilot=True).fit(X, y, groups=groups)
+    assert (either.ridge_, either.best_t_) == (model.ridge_, model.best_t_)
+    method, expected = ("pilot", pilot_on_pool) if pilot_loo < best_loo else ("self_training", expected)
+    assert either.method_ == method
+    np.testing.assert_allclose(either.predict(X[n:]), expected, atol=1e-8)
 
 
-def test_without_unlabelled_rows_it_is_ridge():
+def test_a_pilot_that_predicts_badly_leaves_the_choice_to_leave_one_out(monkeypatch):
+    monkeypatch.setattr(pilot, "_likeliest", lambda *_: np.array([1e-9, 0, 0, 1]))  # all is noise
+    model = SelfTrainingRegressor().fit(*spiked()[:2])
+    assert model.method_ == "self_training"
+    np.testing.assert_array_equal(model.criterion_, model.loo_)
+
+
+def test_without_unlabelled_rows_self_training_is_ridge():
     X, y, _ = spiked(pool=0)
-    model = SelfTrainingRegressor().fit(X, y)
+    model = SelfTrainingRegressor(pilot=False).fit(X, y)
     assert (model.best_t_, len(model.loo_)) == (0, 1)
     np.testing.assert_allclose(model.predict(X + 1), Ridge(30 * model.ridge_).fit(X, y).predict(X + 1))
 
 
-def test_it_beats_tuned_ridge_on_a_strong_spike():
-    gains = []
+def test_on_a_strong_spike_self_training_beats_tuned_ridge_and_the_pilot_beats_both():
+    errors = []
     for seed in range(40):
         X, y, _ = spiked(seed=seed)
-        models = RidgeCV(np.logspace(-2, 5, 29)).fit(X[:30], y[:30]), SelfTrainingRegressor().fit(X, y)
+        ridge = RidgeCV(np.logspace(-2, 5, 29)).fit(X[:30], y[:30])
+        ours = (SelfTrainingRegressor(pilot=allowed).fit(X, y) for allowed in (False, True))
         test, _, clean = spiked(seed=seed + 100)
-        gains.append(np.subtract(*(np.mean((model.predict(test) - clean) ** 2) for model in models)))
-    assert np.mean(gains) > 2 * np.std(gains) / 40**0.5
+        errors.append([error(model, test, clean) for model in (ridge, *ours)])
+    gains = -np.diff(errors)
+    assert (gains.mean(axis=0) > 2 * gains.std(axis=0) / 40**0.5).all()
+
+
+def test_each_output_is_fitted_as_if_alone_whatever_the_others_units():
+    X, y, _ = spiked()
+    Y = np.c_[y, np.cos(1000 * y)]
+    for unit in (1e-3, 1e3):
+        together = SelfTrainingRegressor().fit(X, Y * [1, unit])
+        for i, labels in enumerate((Y * [1, unit]).T):
+            alone = SelfTrainingRegressor().fit(X, labels)
+            assert together.method_[i] == alone.method_
+            for name in ("coef_", "intercept_", "ridge_", "best_t_", "criterion_", "loo_"):
+                np.testing.assert_allclose(getattr(together, name)[i], getattr(alone, name), rtol=1e-6)
+        assert together.ridge_[0] < together.ridge_[1]
+
+
+def test_weights_are_not_taken_for_groups():
+    X, y, _ = spiked()
+    with pytest.raises(TypeError, match="positional"):
+        SelfTrainingRegressor().fit(X, y, np.ones(len(y)))
+
+
+@pytest.mark.parametrize("route", ["params", "pipeline", "metadata routing"])
+def test_groups_reach_it_inside_cross_validation(route):
+    X, y, _ = spiked(n=24, p=8, pool=12)
+    groups, model = np.arange(36) // 3, SelfTrainingRegressor(max_rounds=1)
+    arguments = {"groups": groups, "params": {"groups": groups}}
+    with config_context(enable_metadata_routing=route == "metadata routing"):
+        if route == "pipeline":
+            model = make_pipeline(StandardScaler(), model)
+            arguments["params"] = {"selftrainingregressor__groups": groups}
+        if route == "metadata routing":
+            model.set_fit_request(groups=True)
+            del arguments["groups"]
+        folds = cross_validate(model, X, y, cv=GroupKFold(2), return_estimator=True, **arguments)
+    for fitted in folds["estimator"]:
+        found = (fitted[-1] if route == "pipeline" else fitted).grouped_rows_
+        assert [len(rows) for rows in found] == [3] * 4
+
+
+@pytest.mark.parametrize("wrapper", [TransformedTargetRegressor, MultiOutputRegressor, BaggingRegressor])
+def test_the_wrappers_that_the_manual_names_refuse_nan_labels(wrapper):
+    X, y, _ = spiked()
+    with pytest.raises(ValueError, match="NaN"):
+        wrapper(SelfTrainingRegressor()).fit(X, np.c_[y, y])
 
 
 @pytest.mark.parametrize("scales", [[100] + [1] * 9, np.geomspace(1e3, 1, 12), np.geomspace(1e5, 1, 20)])
@@ -82,11 +158,8 @@ def test_columns_of_unequal_scales_do_not_pass_for_noise(scales):
         rows = rng.standard_normal((600, len(scales)))
         X, y = rows * scales, rows.sum(axis=1) + 0.3 * rng.standard_normal(600)
         ours = SelfTrainingRegressor().fit(X[:300], np.where(np.arange(300) < 40, y[:300], np.nan))
-        errors = [
-            np.mean((m.predict(X[300:]) - y[300:]) ** 2)
-            for m in (ours, LinearRegression().fit(X[:40], y[:40]))
-        ]
-        assert errors[0] < 1.5 * errors[1]
+        least_squares = LinearRegression().fit(X[:40], y[:40])
+        assert error(ours, X[300:], y[300:]) < 1.5 * error(least_squares, X[300:], y[300:])
 
 
 def test_the_pilot_finds_the_higher_of_two_peaks():
@@ -94,8 +167,8 @@ def test_the_pilot_finds_the_higher_of_two_peaks():
         rng = np.random.default_rng(seed)
         rows = rng.standard_normal((40, 12))
         X = rows * np.geomspace(1e3, 1, 12)
-        pilot = Prior(X, Pool(X)).pilot(rows.sum(axis=1) + 0.3 * rng.standard_normal(40))
-        assert np.mean(pilot.errors**2) < 0.3  # the noise's variance is 0.09, and each column's share is 1
+        found = pilot.Prior(X, pilot.Pool(X)).pilot(rows.sum(axis=1) + 0.3 * rng.standard_normal(40))
+        assert np.mean(found.errors**2) < 0.3  # the noise's variance is 0.09, and each column's share is 1
 
 
 def test_scoring_rows_with_no_label_names_the_mend():
@@ -120,16 +193,6 @@ def test_units_do_not_matter(scale):
     X, y, _ = spiked()
     plain, scaled = SelfTrainingRegressor().fit(X, y), SelfTrainingRegressor().fit(X * scale, y / scale)
     np.testing.assert_allclose(scaled.predict(X * scale) * scale, plain.predict(X), rtol=1e-7)
-
-
-def test_repeats_are_grouped_and_copies_in_the_pool_are_dropped():
-    X, y, _ = spiked(n=20, s=4)
-    order = np.r_[0:20, 0 : len(X)]
-    twice = X[order] + 0.01 * np.random.default_rng(1).normal(size=X[order].shape)
-    found, told = (SelfTrainingRegressor().fit(twice, y[order], groups) for groups in (None, order))
-    np.testing.assert_allclose(found.loo_, told.loo_)
-    copied = SelfTrainingRegressor().fit(X[order], np.r_[np.full(20, np.nan), y])
-    np.testing.assert_allclose(copied.coef_, SelfTrainingRegressor().fit(X, y).coef_)
 
 
 def test_batches_stay_below_the_rank_of_the_columns():
@@ -164,6 +227,7 @@ def test_many_columns_need_no_square_matrix():
         ({"batch_size": 0}, [1, 2, 3, 4], "batch_size"),
         ({"max_rounds": 1.5}, [1, 2, 3, 4], "max_rounds"),
         ({"ridges": [1, -1]}, [1, 2, 3, 4], "a ridge is -1"),
+        ({"pilot": "no"}, [1, 2, 3, 4], "pilot is 'no'"),
         ({"ridges": []}, [1, 2, 3, 4], "empty"),
         ({"fit_intercept": False}, [1, 2, 3, 4], "fit_intercept=True"),
     ],

@@ -10,6 +10,17 @@ def data(n, p, sizes=(9, 30, 14), seed=0):
     return X, X[:, 0] + rng.standard_normal(n), batches
 
 
+def spiked(n=30, p=60, pool=300, s=400, seed=0):
+    """All rows, labels that are NaN past the first n, and the clean labels."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n + pool, p)) * np.r_[s**0.5, np.ones(p - 1)] + 2
+    return X, np.r_[X[:n, 0] + 5 + rng.normal(size=n), np.full(pool, np.nan)], X[:, 0] + 5
+
+
+def error(model, X, y):
+    return np.mean((model.predict(X) - y) ** 2)
+
+
 def penalties(X, batches, ridge):
     return [len(rows) * ridge for rows in (X, *batches)]
 

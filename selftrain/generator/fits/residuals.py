@@ -62,22 +62,17 @@ class ResidualMap:
     def left_out(self, y: Array, groups: Sequence[Rows] = ()) -> Array:
         """Each row's error under the fit without it, or without its group if it is in one of `groups`."""
         forced = self._forced_diagonal > 0
-        numerators = np.where(forced, self.scaled(y), self.root @ (y @ self.root))
+        residuals, whitened = self.scaled(y), y @ self.root
+        numerators = np.where(forced, residuals, self.root @ whitened)
         errors = numerators / np.where(forced, self.scaled_diagonal, self._inverse_diagonal)
-        for rows, theirs in zip(groups, self.left_out_together(y, groups), strict=True):
-            errors[rows] = theirs
+        for rows in groups:  # a group G's errors e solve M[G, G] e = (My)[G]
+            if self.basis is None:
+                errors[rows] = np.linalg.lstsq(self.root[rows].T, whitened)[0]
+            else:
+                errors[rows] = self._group_errors(
+                    self.basis[rows], self.root[rows], residuals[rows], whitened
+                )
         return errors
-
-    def left_out_together(self, y: Array, groups: Sequence[Rows]) -> list[Array]:
-        """For each group G, its rows' errors e under the fit without them: M[G, G] e = (My)[G]."""
-        whitened = y @ self.root
-        if self.basis is None:
-            return [np.asarray(np.linalg.lstsq(self.root[rows].T, whitened)[0]) for rows in groups]
-        residuals = self.scaled(y)
-        return [
-            self._group_errors(self.basis[rows], self.root[rows], residuals[rows], whitened)
-            for rows in groups
-        ]
 
     def _group_errors(self, basis: Array, root: Array, residuals: Array, whitened: Array) -> Array:
         """From a group's rows of B, F and My, and from Fᵀy.

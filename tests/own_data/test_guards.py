@@ -1,11 +1,13 @@
-"""Data on which leave-one-out misleads is refused with a mend that works, and ordinary data is not."""
+"""Data on which leave-one-out misleads is mended, or refused with a mend. Ordinary data is left alone."""
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_breast_cancer
+from sklearn.linear_model import RidgeCV
 from sklearn.preprocessing import StandardScaler
 
-from selftrain import InputError, self_train
-from tests.support.refits import data, left_out
+from selftrain import InputError, SelfTrainingRegressor, self_train
+from tests.support.refits import data, error, left_out, spiked
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*could not change the model", "error::RuntimeWarning")
 
@@ -150,3 +152,94 @@ def test_columns_of_very_different_scales_are_refused_or_right(rng):
     wide = rng.normal(size=(10, 30))
     with pytest.raises(InputError, match=r"unlabeled\[0\]'s columns have scales .* column 0 reaches"):
         self_train(wide, wide[:, 1], [wide * np.r_[1e18, np.ones(29)]], 0.1)
+
+
+@pytest.mark.parametrize("pool", [0, 2, 8])
+@pytest.mark.parametrize("jitter", [0, 0.01])
+@pytest.mark.parametrize("classes", [False, True])
+def test_a_few_doses_are_no_repeats_however_small_the_pool(rng, pool, jitter, classes):
+    for _ in range(10):
+        dose = rng.choice([0, 1, 2, 4, 8, 16], 24 + pool) + jitter * rng.normal(size=24 + pool)
+        X = np.c_[dose / 4, dose**2 / 64, dose**3 / 1000]
+        y = 1.0 * (dose[:24] > 3) if classes else np.log1p(dose[:24]) + 0.2 * rng.normal(size=24)
+        fit = self_train(X[:24], y, X[24:].reshape(-1, 2, 3), intercept=True)
+        assert np.isfinite(fit.loo).all()
+
+
+@pytest.mark.parametrize("pool", [0, 1, 5])
+def test_clusters_are_not_grouped_however_small_the_pool(rng, pool):
+    errors = []
+    for _ in range(12):
+        X = 3 * rng.normal(size=(12, 60))[rng.integers(12, size=235)] + 0.3 * rng.normal(size=(235, 60))
+        y = X @ rng.normal(size=60) / 60**0.5 + 0.5 * rng.normal(size=235)
+        model = SelfTrainingRegressor().fit(X[: 30 + pool], np.r_[y[:30], np.full(pool, np.nan)])
+        assert model.grouped_rows_ == []
+        ridge = RidgeCV(np.logspace(-4, 4, 33)).fit(X[:30], y[:30])
+        errors.append([error(fit, X[35:], y[35:]) for fit in (model, ridge)])
+    ours, ridges = np.mean(errors, axis=0)
+    assert ours < 1.2 * ridges
+
+
+@pytest.mark.parametrize(("evidence", "pool"), [("labels", 0), ("equal rows", 0), ("the pool", 12)])
+def test_the_estimator_groups_repeats_on_evidence_and_says_which(rng, evidence, pool):
+    sources = np.r_[20 : 20 + pool, 0:20, 0:20]
+    X, y = rng.normal(size=(20 + pool, 60))[sources], rng.normal(size=20 + pool)[sources]
+    X += 0.05 * (evidence != "equal rows") * rng.normal(size=X.shape)
+    y = {"labels": y, "equal rows": np.sign(y), "the pool": y + 0.1 * rng.normal(size=len(y))}[evidence]
+    y[:pool] = np.nan
+    found, told = (SelfTrainingRegressor().fit(X, y, groups=groups) for groups in (None, sources))
+    for model in (found, told):
+        assert [list(rows) for rows in model.grouped_rows_] == [[i, i + 20] for i in range(pool, pool + 20)]
+    np.testing.assert_allclose(found.loo_, told.loo_)
+
+
+def test_repeats_in_any_output_are_grouped(rng):
+    X, copied = np.tile(rng.normal(size=(20, 60)), (2, 1)), np.tile(rng.normal(size=20), 2)
+    assert len(SelfTrainingRegressor().fit(X, np.c_[np.ones(40), 1e-6 * copied]).grouped_rows_) == 20
+
+
+def test_the_estimator_refuses_rows_that_were_centred_by_group(rng):
+    X = rng.normal(size=(20, 4, 80))
+    X, y = np.vstack(X - X.mean(axis=1, keepdims=True)), np.r_[rng.normal(size=40), np.full(40, np.nan)]
+    with pytest.raises(InputError, match="Pass `groups`"):
+        SelfTrainingRegressor().fit(X, y)
+    assert len(SelfTrainingRegressor().fit(X, y, groups=np.arange(80) // 4).grouped_rows_) == 10
+
+
+def test_copies_of_the_labelled_rows_are_dropped_from_the_pool():
+    X, y, _ = spiked(n=20, s=4)
+    copied = SelfTrainingRegressor().fit(np.r_[X[:20], X], np.r_[np.full(20, np.nan), y])
+    assert list(copied.dropped_rows_) == list(range(20))
+    np.testing.assert_allclose(copied.coef_, SelfTrainingRegressor().fit(X, y).coef_)
+
+
+@pytest.mark.parametrize("rows", [[20], range(20, 379, 3)])
+@pytest.mark.parametrize("column", [0, 4, 30])
+def test_rows_with_a_wild_cell_are_dropped(rng, rows, column):
+    """The columns have unequal units, and the last is constant, so a row's length would not show it."""
+    X, y = load_breast_cancer(return_X_y=True)
+    order = rng.permutation(379)
+    X, y = np.c_[X[order], np.zeros(379)], np.r_[y[order[:20]], np.full(359, np.nan)]
+    X[rows, column] = -999
+    model = SelfTrainingRegressor().fit(X, y)
+    assert list(model.dropped_rows_) == list(rows)
+    without = SelfTrainingRegressor().fit(np.delete(X, rows, axis=0), np.delete(y, rows))
+    np.testing.assert_array_equal(model.coef_, without.coef_)
+
+
+@pytest.mark.parametrize("factor", [0, 0.1, 6, 1000])
+def test_a_pool_in_other_units_gives_the_fit_of_no_pool(rng, factor):
+    X = rng.normal(size=(330, 20)) * np.r_[np.ones(30), np.full(300, factor)][:, None]
+    y = np.r_[X[:30, :5].sum(axis=1) + rng.normal(size=30), np.full(300, np.nan)]
+    model = SelfTrainingRegressor().fit(X, y)
+    assert list(model.dropped_rows_) == list(range(30, 330))
+    np.testing.assert_array_equal(model.coef_, SelfTrainingRegressor().fit(X[:30], y[:30]).coef_)
+
+
+@pytest.mark.parametrize("kind", ORDINARY)
+def test_an_ordinary_pool_is_used_whole(rng, kind):
+    for p in (10, 80):
+        X = ORDINARY[kind](rng, 240, p)
+        y = np.r_[X[:40] @ rng.normal(size=p) + rng.normal(size=40), np.full(200, np.nan)]
+        model = SelfTrainingRegressor(max_rounds=0).fit(X, y)
+        assert (list(model.dropped_rows_), model.grouped_rows_) == ([], [])
