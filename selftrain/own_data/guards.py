@@ -120,7 +120,7 @@ def found_groups(X: Array, Y: Array, pool: Array, intercept: bool) -> list[Rows]
 
 
 def unlike(on_all_rows: Array, on_labelled: Array, n: int) -> bool:
-    """Whether the pool distorts most of some mean squared distances, which n labelled groups estimate too."""
+    """Whether the pool distorts most of some mean squared distances, which n labelled rows estimate too."""
     limit = max(UNLIKE, n / chdtri(n, 1 - CHANCE))  # a mean of few squares is off by more
     # An honest pool often shows long tails that the labelled rows missed, so it has more room upwards.
     distorted = (on_all_rows < on_labelled / limit) | (on_all_rows > on_labelled * limit**2)

@@ -31,21 +31,26 @@ class RidgePath:
         svd = Singular(contrasts(X) if intercept else X, 0.0)
         self.ridges = default_ridges(svd.values**2 / len(X)) if ridges is None else ridges
         penalties = len(X) * self.ridges
-        variances = svd.values**2 + penalties[:, None]
-        self.X, self._Y, self._groups, self._gains = X, Y, groups, svd.values / variances
-        left = basis = self._left = svd.left
-        self._carried = svd.right
-        if intercept:
-            self.X, self._gains, left = with_constant(X), with_constant(self._gains), from_contrasts(left)
-            self._left, basis = with_constant(left, 1 / len(X)), with_constant(left, len(X) ** -0.5)
-            slopes = np.column_stack([svd.right, -svd.right @ X.mean(axis=0)])
-            self._carried = np.vstack([slopes, np.append(np.zeros(X.shape[1]), 1)])
-        self._mixes = (Y @ self._left)[:, None] * self._gains
+        penalised = svd.values**2 + penalties[:, None]
+        left = from_contrasts(svd.left) if intercept else svd.left
+
+        # Round 0's left-out errors. The fit can match only the labels in the span of `basis`.
+        basis = with_constant(left, len(X) ** -0.5) if intercept else left
         self._first_errors = np.empty((len(Y), len(penalties), len(X)))
-        forcing = basis if basis.shape[1] < len(X) else None
         for i, penalty in enumerate(penalties):
-            residual_map = ResidualMap(forcing, left / np.sqrt(variances[i]), penalty)
+            root = left / np.sqrt(penalised[i])
+            residual_map = ResidualMap(basis if basis.shape[1] < len(X) else None, root, penalty)
             self._first_errors[:, i] = [residual_map.left_out(y, groups) for y in Y]
+
+        # A first model is ((y @ left) * gains) @ carried.
+        gains, carried = svd.values / penalised, svd.right
+        if intercept:
+            slopes = np.column_stack([carried, -carried @ X.mean(axis=0)])
+            carried = np.vstack([slopes, np.append(np.zeros(X.shape[1]), 1)])
+            X, left, gains = with_constant(X), with_constant(left, 1 / len(X)), with_constant(gains)
+        self.X, self._Y, self._groups = X, Y, groups
+        self._left, self._gains, self._carried = left, gains, carried
+        self._mixes = (Y @ left)[:, None] * gains
 
     def advance(self, fit: Fitter) -> None:
         """Run one more round, on `fit`."""
