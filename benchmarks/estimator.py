@@ -1,6 +1,5 @@
-"""`SelfTrainingRegressor` with its defaults against RidgeCV, and its time and memory. Needs scikit-learn."""
+"""`SelfTrainingRegressor` against RidgeCV and PCA with ridge: error, time and memory. Needs scikit-learn."""
 
-import time
 import tracemalloc
 from functools import partial
 
@@ -8,14 +7,22 @@ import baselines
 import numpy as np
 from engines import seconds, shown
 from sklearn import datasets
+from sklearn.decomposition import PCA
 from sklearn.linear_model import RidgeCV
 from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
 
 import selftrain
 
-LABELLED, FEATURES, SPLITS = 40, 120, 200
+SPLITS = 200
+REAL_LABELS, REAL_COLUMNS = 40, 120
+LABELS, COLUMNS, POOL, HELD_OUT = 100, 200, 2000, 1000  # of the synthetic data
 ALPHAS = np.logspace(-3, 5, 33)  # RidgeCV's own three would make it an easy rival
+COMPONENTS = (1, 2, 4, 8, 16, 32, 64)
+
+
+def hidden(y, labelled):
+    return np.where(np.arange(len(y)) < labelled, y, np.nan)
 
 
 def real(load, target, rng):
@@ -23,49 +30,67 @@ def real(load, target, rng):
     inputs, labels = load(return_X_y=True)
     inputs, labels = scale(inputs), scale(target(labels).astype(float))
     for _ in range(SPLITS):
-        X = np.maximum(inputs @ rng.standard_normal((inputs.shape[1], FEATURES)), 0) / inputs.shape[1] ** 0.5
+        weights = rng.standard_normal((inputs.shape[1], REAL_COLUMNS))
+        X = np.maximum(inputs @ weights, 0) / inputs.shape[1] ** 0.5
         test, train = np.split(rng.permutation(len(X)), [len(X) // 3])
-        yield X[train], labels[train], X[test], labels[test]
+        yield X[train], hidden(labels[train], REAL_LABELS), X[test], labels[test]
 
 
-def spiked(s, rng):
-    """The paper's model, with unit signal and noise. The held-out labels are clean."""
+def synthetic(eigenvalues, ones, rng):
+    """The paper's model, with unit noise, and β 1 in the columns `ones`. The held-out labels are clean."""
     for _ in range(SPLITS):
-        X, test = rng.standard_normal((2, 1000, FEATURES)) * np.r_[s**0.5, np.ones(FEATURES - 1)]
-        yield X, X[:, 0] + rng.standard_normal(len(X)), test, test[:, 0]
+        rows = rng.standard_normal((LABELS + POOL + HELD_OUT, COLUMNS)) * eigenvalues**0.5
+        test, X = np.split(rows, [HELD_OUT])
+        y = X[:, ones].sum(axis=1) + rng.standard_normal(len(X))
+        yield X, hidden(y, LABELS), test, test[:, ones].sum(axis=1)
 
+
+def spike(s):
+    return np.r_[s, np.ones(COLUMNS - 1)]
+
+
+POWER_LAW = 1 / np.arange(1, COLUMNS + 1)
 
 # name: its splits, and the target for our error over RidgeCV's
 CASES = {
-    "diabetes": (partial(real, datasets.load_diabetes, lambda y: y), 1),
-    "digits, odd or even": (partial(real, datasets.load_digits, lambda y: y % 2), 1),
-    "breast cancer": (partial(real, datasets.load_breast_cancer, lambda y: y), 1),
-    "wine": (partial(real, datasets.load_wine, lambda y: y), 1),
-    "one spike, s = 1,000": (partial(spiked, 1000), 0.8),
+    "one spike, s = 25": (partial(synthetic, spike(25), [0]), 0.15),
+    "one spike, s = 3": (partial(synthetic, spike(3), [0]), 0.5),
+    "power law, ten ones": (partial(synthetic, POWER_LAW, range(10)), 0.75),
+    "power law, signal in the weaker half": (partial(synthetic, POWER_LAW, range(100, COLUMNS)), 1.03),
+    "s = 25, signal off the spike": (partial(synthetic, spike(25), [1]), 1.03),
+    "diabetes": (partial(real, datasets.load_diabetes, lambda y: y), 1.02),
+    "digits, odd or even": (partial(real, datasets.load_digits, lambda y: y % 2), 1.02),
+    "breast cancer": (partial(real, datasets.load_breast_cancer, lambda y: y), 1.02),
+    "wine": (partial(real, datasets.load_wine, lambda y: y), 1.02),
 }
 
 
-def hidden(y, labelled):
-    return np.where(np.arange(len(y)) < labelled, y, np.nan)
+def pca_then_ridge(X, y):
+    """Its predictor. The components come from all rows. Leave-one-out picks their number and the ridge."""
+    known = ~np.isnan(y)
+    pca = PCA(min(max(COMPONENTS), *X.shape), random_state=0).fit(X)
+    scores = pca.transform(X[known])
+    fits = [RidgeCV(ALPHAS).fit(scores[:, :count], y[known]) for count in COMPONENTS]
+    best = max(fits, key=lambda fit: fit.best_score_)
+    return lambda rows: best.predict(pca.transform(rows)[:, : best.n_features_in_])
 
 
 def accuracy(name, splits, target):
-    errors, rounds = [], []
+    errors, methods = [], []
     for X, y, X_test, y_test in splits(np.random.default_rng(0)):
-        ours = selftrain.SelfTrainingRegressor().fit(X, hidden(y, LABELLED))
-        plain = selftrain.SelfTrainingRegressor(max_rounds=0).fit(X, hidden(y, LABELLED))
-        ridge = RidgeCV(ALPHAS).fit(X[:LABELLED], y[:LABELLED])
-        errors.append([np.mean((model.predict(X_test) - y_test) ** 2) for model in (ours, plain, ridge)])
-        rounds.append(ours.best_t_)
-    ours, plain, ridge = np.transpose(errors)
-    ratio = ours.mean() / ridge.mean()
-    error = np.std(ours - ratio * ridge, ddof=1) / ridge.mean() / SPLITS**0.5
-    print(
-        f"| {name} | {ridge.mean():.3f} | {ours.mean():.3f} | {ratio:.3f} ± {error:.3f} "
-        f"| {target}, {'met' if ratio <= target else 'missed'} | {plain.mean() / ridge.mean():.3f} "
-        f"| {np.median(rounds):g} |",
-        flush=True,
-    )
+        known = ~np.isnan(y)
+        ours, no_pilot = (selftrain.SelfTrainingRegressor(pilot=pilot).fit(X, y) for pilot in (True, False))
+        ridge = RidgeCV(ALPHAS).fit(X[known], y[known])
+        predictors = ridge.predict, ours.predict, no_pilot.predict, pca_then_ridge(X, y)
+        errors.append([np.mean((predict(X_test) - y_test) ** 2) for predict in predictors])
+        methods.append(ours.method_)
+    ridge, *others = np.transpose(errors)
+    ratios = np.mean(others, axis=1) / ridge.mean()
+    spreads = np.std(others - np.outer(ratios, ridge), axis=1, ddof=1) / ridge.mean() / SPLITS**0.5
+    cells = " | ".join(f"{ratio:.3f} ± {spread:.3f}" for ratio, spread in zip(ratios, spreads, strict=True))
+    verdict = f"{target}, {'met' if ratios[0] <= target else 'missed'}"
+    share = methods.count("pilot") / SPLITS
+    print(f"| {name} | {ridge.mean():.3f} | {cells} | {share:.0%} | {verdict} |", flush=True)
 
 
 def size(labelled, p, pool):
@@ -73,12 +98,12 @@ def size(labelled, p, pool):
     X = rng.standard_normal((labelled + pool, p)) / np.arange(1, p + 1) ** 0.5
     y, model = hidden(X[:, 0] + rng.standard_normal(len(X)), labelled), selftrain.SelfTrainingRegressor()
     tracemalloc.start()
-    start = time.process_time()
     model.fit(X, y)
-    taken, peak = time.process_time() - start, tracemalloc.get_traced_memory()[1]
+    peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
+    ours, rival = seconds(partial(model.fit, X, y), partial(pca_then_ridge, X, y), repeats=2)
     memory = f"{peak / 1e6:,.0f} MB | {X.nbytes / 1e6:,.0f} MB"
-    print(f"| {labelled:,} | {p:,} | {pool:,} | {shown(taken)} | {memory} |", flush=True)
+    print(f"| {labelled:,} | {p:,} | {pool:,} | {shown(ours)} | {ours / rival:.1f} | {memory} |", flush=True)
 
 
 def against_baseline(n, rounds=10):
@@ -96,12 +121,13 @@ def against_baseline(n, rounds=10):
 
 
 def main():
-    print("| data | RidgeCV | ours | ratio | target | ratio with no rounds | median round |")
-    print("|---|--:|--:|--:|---|--:|--:|")
+    print("| data | RidgeCV's error | estimator | `pilot=False` | PCA, then ridge | pilot chosen | target |")
+    print("|---|--:|--:|--:|--:|--:|---|")
     for name, case in CASES.items():
         accuracy(name, *case)
-    print("\n| labelled rows | columns | pool | time | peak memory | X itself |\n|--:|--:|--:|--:|--:|--:|")
-    for shape in ((500, 1000, 5000), (50, 100_000, 200), (50_000, 50, 50_000)):
+    print("\n| labelled rows | columns | pool | time | over PCA with ridge | peak memory | X itself |")
+    print("|--:|--:|--:|--:|--:|--:|--:|")
+    for shape in ((LABELS, COLUMNS, POOL), (500, 1000, 5000), (50, 100_000, 200), (50_000, 50, 50_000)):
         size(*shape)
     print("\n| n | `self_train` | baseline B | speed-up |\n|--:|--:|--:|--:|")
     for n in (100, 500, 1000):
