@@ -1,7 +1,7 @@
 """Self-training by brute force, with scikit-learn's ridge and `lstsq`."""
 
 import numpy as np
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import ridge_regression
 
 
 def data(n, p, sizes=(9, 30, 14), seed=0):
@@ -28,7 +28,7 @@ def penalties(X, batches, ridge):
 def one_fit(rows, labels, alpha, intercept):
     centre, level = (rows.mean(axis=0), labels.mean(axis=0)) if intercept else (0 * rows[0], 0)
     if alpha:
-        coef = Ridge(alpha, fit_intercept=intercept, solver="svd").fit(rows, labels).coef_
+        coef = ridge_regression(rows - centre, labels - level, alpha, solver="svd", check_input=False)
     else:
         coef = np.linalg.lstsq(rows - centre, labels - level, rcond=1e-12)[0].T
     return coef, level - coef @ centre
