@@ -1,13 +1,24 @@
 """Self-training by brute force, with scikit-learn's ridge and `lstsq`."""
 
 import numpy as np
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import ridge_regression
 
 
 def data(n, p, sizes=(9, 30, 14), seed=0):
     rng = np.random.default_rng(seed)
     X, *batches = (rng.standard_normal((rows, p)) / np.sqrt(np.arange(1, p + 1)) for rows in (n, *sizes))
     return X, X[:, 0] + rng.standard_normal(n), batches
+
+
+def spiked(n=30, p=60, pool=300, s=400, seed=0):
+    """All rows, labels that are NaN past the first n, and the clean labels."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n + pool, p)) * np.r_[s**0.5, np.ones(p - 1)] + 2
+    return X, np.r_[X[:n, 0] + 5 + rng.normal(size=n), np.full(pool, np.nan)], X[:, 0] + 5
+
+
+def error(model, X, y):
+    return np.mean((model.predict(X) - y) ** 2)
 
 
 def penalties(X, batches, ridge):
@@ -17,7 +28,7 @@ def penalties(X, batches, ridge):
 def one_fit(rows, labels, alpha, intercept):
     centre, level = (rows.mean(axis=0), labels.mean(axis=0)) if intercept else (0 * rows[0], 0)
     if alpha:
-        coef = Ridge(alpha, fit_intercept=intercept, solver="svd").fit(rows, labels).coef_
+        coef = ridge_regression(rows - centre, labels - level, alpha, solver="svd", check_input=False)
     else:
         coef = np.linalg.lstsq(rows - centre, labels - level, rcond=1e-12)[0].T
     return coef, level - coef @ centre
