@@ -12,17 +12,24 @@ from selftrain import __version__
 from selftrain.errors import HubError, listing
 from selftrain.manifest import NAME, Manifest
 from selftrain.progress import meter
-from selftrain.publisher import tags
-from selftrain.publisher.access import check_access
-from selftrain.publisher.card import validate_card
-from selftrain.publisher.commit import commit
 from selftrain.publisher.connection import call, connect
-from selftrain.publisher.plan import Plan, card_diff, make_plan
-from selftrain.publisher.refusals import Offer, refuse_false_citation, refuse_harm
+from selftrain.publisher.plan import (
+    Configs,
+    Offer,
+    Plan,
+    Target,
+    card_diff,
+    check_access,
+    make_plan,
+    missing_tags,
+    refuse_false_citation,
+    refuse_harm,
+    run_changes,
+    tag_owed_to,
+    validate_card,
+)
 from selftrain.publisher.remote import CARD, CONFIGS, Snapshot, look_up
-from selftrain.publisher.runs import Configs, run_changes
-from selftrain.publisher.target import Target
-from selftrain.publisher.upload import upload
+from selftrain.publisher.writing import commit, create_tag, upload
 
 
 def preflight(target: Target, configs: Configs) -> None:
@@ -52,8 +59,8 @@ def publish(folder: Path, target: Target) -> None:
             refuse_false_citation(head, build)
             if remeasured := run_changes(head.configs or {}, configs).remeasured:
                 print(f"Measured anew ({len(remeasured):,}):{listing(remeasured)}")
-        new_tags = [] if target.create_pr else tags.missing(head, build.release, target.tag)
-        old_tag = tags.owed_to(head) if head else None
+        new_tags = [] if target.create_pr else missing_tags(head, build.release, target.tag)
+        old_tag = tag_owed_to(head) if head else None
         old_tag = None if old_tag in new_tags else old_tag
         if head and not target.dry_run:
             _push(head, plan, target, f"Publish {build.release}", old_tag, new_tags)
@@ -100,7 +107,7 @@ def _push(
         additions = upload(head, plan, target.create_pr)
         try:
             if old_tag:
-                tags.create(head, old_tag)
+                create_tag(head, old_tag)
         except HubError as error:
             if not target.create_pr:  # the author of a pull request may have no right to tag
                 raise
@@ -122,7 +129,7 @@ def _push(
     print(f"Verified {len(plan.contents)} files at {head.url}")
     with _if_it_fails(f"The dataset is complete at {head.url}, but lacks a tag. Push again to add it."):
         for tag in new_tags:
-            tags.create(head, tag)
+            create_tag(head, tag)
 
 
 @contextmanager

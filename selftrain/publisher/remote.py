@@ -1,10 +1,12 @@
-"""Reading a dataset repo: its refs, and the files of one commit."""
+"""Reading a dataset repo: its refs, the files of one commit, and a whole release to verify."""
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from huggingface_hub import DatasetInfo, HfApi, RepoFile, get_session, hf_hub_url, hf_raise_for_status
@@ -12,13 +14,24 @@ from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError, Revi
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 from pydantic import ValidationError
 
-from selftrain import manifest, project
-from selftrain.manifest import Manifest
+from selftrain import project
+from selftrain.errors import HubError, InputError
+from selftrain.manifest import NAME, Manifest, data_files, is_clutter
 from selftrain.progress import progress
-from selftrain.publisher.connection import call
+from selftrain.publisher.connection import call, connect
 
 CARD = "README.md"
 CONFIGS = "configs.json"
+
+NAME_PATTERN = r"\w([\w.-]{0,94}\w)?"
+_REPO_ID = re.compile(rf"(?!.*(--|\.\.|\.git$)){NAME_PATTERN}/{NAME_PATTERN}", re.ASCII)
+
+
+def check_repo_id(repo_id: str) -> None:
+    if not _REPO_ID.fullmatch(repo_id):
+        raise InputError(
+            f"{repo_id!r} is not a repo id; write owner/name, in letters and digits joined by '-', '_' or '.'"
+        )
 
 
 def look_up(api: HfApi, repo_id: str, revision: str = "main") -> "Snapshot | None":
@@ -91,10 +104,10 @@ class Snapshot:
     @cached_property
     def manifest(self) -> Manifest | None:
         """None if there is none, or if the file of that name is something else."""
-        if manifest.NAME not in self.files:
+        if NAME not in self.files:
             return None
         try:
-            return Manifest.model_validate_json(self.read(manifest.NAME))
+            return Manifest.model_validate_json(self.read(NAME))
         except ValidationError:
             return None
 
@@ -121,16 +134,40 @@ class Snapshot:
             is_built = name in build and self.holds(name, build[name])
             if expected != (hashlib.sha256(build[name]).hexdigest() if is_built else self.sha256(name)):
                 edits.append(f"{name} was edited")
-        unlisted = (build.keys() & self.files.keys()) - {*listed, manifest.NAME}
+        unlisted = (build.keys() & self.files.keys()) - {*listed, NAME}
         return edits + [f"{name} was added" for name in sorted(unlisted) if not self.holds(name, build[name])]
 
     @property
     def is_earlier_release(self) -> bool:
         """Whether this is the official dataset as other code made it, before there were manifests."""
         official = self.repo_id.lower() == project.OFFICIAL_REPO
-        return official and bool(self.files) and manifest.NAME not in self.files
+        return official and bool(self.files) and NAME not in self.files
 
     def has_data_of(self, build: Manifest) -> bool:
         """Whether this commit holds the files that `build.release` names, unaltered."""
-        data = manifest.data_files(build.files)
+        data = data_files(build.files)
         return all(name in self.files and self.sha256(name) == sha for name, sha in data.items())
+
+
+def download(repo_id: str, into: Path) -> list[str]:
+    """Write the manifest of `owner/name` or `owner/name@revision`, and those of its files that exist.
+
+    Returns the names of all files in that commit, without clutter.
+    """
+    repo, _, revision = repo_id.partition("@")
+    check_repo_id(repo)
+    with connect() as api:
+        commit = look_up(api, repo, revision or "main")
+        if commit is None:
+            raise HubError(
+                f"{repo_id} is not on the Hub; check the spelling, or set HF_TOKEN if it is private"
+            )
+        if commit.manifest is None:
+            raise HubError(
+                f"{repo_id} has no {NAME} from a selftrain build; name a repo or revision that has"
+            )
+        for name in progress([*commit.manifest.files, NAME], "Downloading"):
+            if name in commit.files:
+                (into / name).parent.mkdir(parents=True, exist_ok=True)
+                (into / name).write_bytes(commit.read(name))
+        return [name for name in commit.files if not is_clutter(name)]

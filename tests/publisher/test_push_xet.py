@@ -11,7 +11,7 @@ import pytest
 
 from selftrain.errors import HubError
 from selftrain.manifest import Manifest
-from selftrain.publisher import Target, connection, publish, upload
+from selftrain.publisher import Target, connection, publish, writing
 from tests.support.cases import format1, raw, write
 from tests.support.pushes import MORE_RUNS, REPO, read, stored
 
@@ -60,7 +60,7 @@ def test_a_program_whose_transfer_stalls_for_good_still_exits(hub, repo, tiny_bu
 
 
 def test_files_go_in_batches(hub, tiny_build, monkeypatch):
-    monkeypatch.setattr(upload, "BATCH_BYTES", 150_000)
+    monkeypatch.setattr(writing, "BATCH_BYTES", 150_000)
     floats = np.random.default_rng(0).random(50_000, np.float32).reshape(2, -1)  # Xet regroups their bytes
     folder = tiny_build(extra={f"plots/{i}.png": part.tobytes() for i, part in enumerate(floats)})
     publish(folder, Target(REPO))

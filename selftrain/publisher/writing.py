@@ -1,16 +1,17 @@
-"""Sending a plan's large files ahead, in bounded time. They are not in the repo until a commit names them.
+"""Writing to a repo: uploading a plan's files in bounded time, committing them exactly once, and tagging.
 
-Xet, the default way, has its own HTTP client. It retries for minutes without a word, waits for ever on
-some requests, and has no public way to report progress. So files go in small batches, each with a deadline.
+Xet, the default way to upload, has its own HTTP client. It retries for minutes without a word, waits for ever
+on some requests, and has no public way to report progress. So files go in small batches, with deadlines.
 """
 
 import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
-from huggingface_hub import CommitOperationAdd, constants
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, constants
 from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
 from selftrain.errors import HubError, listing
@@ -18,11 +19,13 @@ from selftrain.progress import meter
 from selftrain.publisher import connection
 from selftrain.publisher.connection import PassingFault, call
 from selftrain.publisher.plan import Plan
-from selftrain.publisher.remote import Snapshot
+from selftrain.publisher.remote import Snapshot, look_up
 
 BATCH_BYTES = 2_000_000
 SLOWEST_RATE = 50_000  # bytes a second; a transfer slower than this is taken to have stalled
 CANCEL_SECONDS = 5
+
+Landed = tuple[Snapshot, str | None]  # the commit, and the URL of its pull request
 
 
 def upload(head: Snapshot, plan: Plan, create_pr: bool) -> list[CommitOperationAdd]:
@@ -111,3 +114,68 @@ def _cancel_transfers() -> None:
         from huggingface_hub.utils._xet import abort_xet_session
 
         abort_xet_session()  # type: ignore[no-untyped-call]
+
+
+def commit(
+    head: Snapshot, plan: Plan, additions: list[CommitOperationAdd], title: str, create_pr: bool
+) -> Landed:
+    """Commit on top of `head`. A request that failed may yet have landed, so look before and after each."""
+    find = partial(_find_pull_request, head, plan, title) if create_pr else partial(_find_on_main, head, plan)
+
+    def send() -> Landed:
+        made = head.api.create_commit(
+            head.repo_id,
+            [*additions, *map(CommitOperationDelete, plan.delete)],
+            commit_message=title,
+            repo_type="dataset",
+            parent_commit=head.sha,
+            create_pr=create_pr,
+        )
+        return replace(head, sha=made.oid), made.pr_url
+
+    try:
+        return call(head.api, f"committing to {head.repo_id}", lambda: find() or send())
+    except HubError:
+        if landed := find():
+            return landed
+        raise
+
+
+def _find_on_main(head: Snapshot, plan: Plan) -> Landed | None:
+    now = look_up(head.api, head.repo_id)
+    if now is None or now.sha == head.sha:
+        return None
+    if unmet := plan.unmet(now):
+        raise HubError(
+            f"main of {head.repo_id} moved during the push, most likely by someone else's commit; look at "
+            f"{now.url}, which differs from this build in:{listing(unmet)}"
+        )
+    return now, None
+
+
+def _find_pull_request(head: Snapshot, plan: Plan, title: str) -> Landed | None:
+    pulls = partial(
+        head.api.get_repo_discussions,
+        head.repo_id,
+        repo_type="dataset",
+        discussion_type="pull_request",
+        discussion_status="open",
+    )
+    for pull in call(head.api, f"listing the pull requests of {head.repo_id}", lambda: list(pulls())):
+        proposed = look_up(head.api, head.repo_id, f"refs/pr/{pull.num}") if pull.title == title else None
+        if proposed and not plan.unmet(proposed):
+            return proposed, pull.url
+    return None
+
+
+def create_tag(commit: Snapshot, tag: str) -> None:
+    api, repo_id = commit.api, commit.repo_id
+    # exist_ok lets a lost reply be retried, but is also silent about a tag at another commit.
+    make = partial(api.create_tag, repo_id, tag=tag, revision=commit.sha, repo_type="dataset", exist_ok=True)
+    call(api, f"tagging {commit.sha[:7]} in {repo_id} as {tag}", make)
+    tagged = look_up(api, repo_id, tag)
+    if tagged is None or tagged.sha != commit.sha:
+        raise HubError(
+            f"the tag {tag} in {repo_id} does not lead to {commit.sha[:7]}; look at the repo's tags"
+        )
+    print(f"Tagged {commit.sha[:7]} as {tag}")
