@@ -41,7 +41,6 @@ def confine_clients(endpoint: str) -> None:
 
 STAND_IN = StandIn()
 confine_clients(STAND_IN.url)
-pytest_plugins = ["tests.support.pushes"]  # it imports the clients, so it comes after they are confined
 
 
 @pytest.fixture
@@ -57,12 +56,6 @@ def hub(monkeypatch: pytest.MonkeyPatch) -> StandIn:
     monkeypatch.setenv("HF_TOKEN", WRITE_TOKEN)
     monkeypatch.setattr("datasets.config.USE_PARQUET_EXPORT", False)  # it would ask the dataset viewer's host
     return STAND_IN
-
-
-@pytest.fixture
-def lfs(monkeypatch):
-    """Large files go by Git LFS, as with HF_HUB_DISABLE_XET=1."""
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_XET", True)
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from selftrain.project import OFFICIAL_REPO
 from selftrain.publisher import Target, download, preflight, publish
 from tests.support.cases import config
 from tests.support.pushes import CARD, EARLIER, MORE_RUNS, REPO, RUNS, assert_refused, read, release, stored
+from tests.support.standin import Reply
 
 
 def test_a_first_push_is_one_tagged_commit_of_the_listed_files(hub, tiny_build, capsys):
@@ -239,3 +240,34 @@ def test_download_refuses_a_manifest_that_points_outside_its_folder(repo, tmp_pa
     with pytest.raises(HubError, match="no manifest"):
         download(REPO, tmp_path / "into")
     assert read(tmp_path) == {}
+
+
+def test_listings_are_read_to_their_last_page(hub, repo, tiny_build, capsys):
+    hub.page_size = 2
+    repo.pulls += ["Fix a typo"] * 3
+    for _ in range(2):
+        publish(tiny_build(MORE_RUNS), Target(REPO, create_pr=True))
+        assert f"{REPO}/discussions/4" in capsys.readouterr().out
+    assert (hub.requests.count("pulls"), len(repo.pulls)) == (4, 4)
+    hub.requests.clear()
+    publish(tiny_build(), Target(REPO))
+    assert (hub.requests.count("tree"), hub.writes) == (2 * 5, [])  # ten entries, on main and at its tag
+
+
+def test_a_private_download_follows_redirects_and_keeps_its_token_from_the_cdn(hub, tiny_build, tmp_path):
+    hub.create(REPO, read(tiny_build()), private=True)
+    download(REPO, tmp_path)
+    assert read(tmp_path) == read(tiny_build())
+    assert {"small_file", "large_file"} <= set(hub.requests)
+
+
+def test_a_csv_file_too_large_to_go_inline_is_uploaded_first(hub, repo, tiny_build):
+    hub.most_inline = 5000
+    folder = tiny_build(extra={"igcv.csv": b"0.5\n" * 2000})
+    inline = {"uploadMode": "regular", "shouldIgnore": False}
+    hub.fail("preupload", Reply({"files": [inline | {"path": n} for n in ("igcv.csv", "manifest.json")]}))
+    with pytest.raises(HubError, match=r"igcv\.csv is too large to send inline"):
+        publish(folder, Target(REPO))
+    publish(folder, Target(REPO))
+    assert stored(repo) == read(folder)
+    assert "shard" in hub.writes

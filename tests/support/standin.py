@@ -14,7 +14,7 @@ from fnmatch import fnmatch
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import PurePosixPath
 from typing import Union
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import parse_qs, quote, unquote, urlencode, urlsplit
 
 from tests.support.xet_store import XetStore
 
@@ -37,6 +37,8 @@ ROUTES = {
     "paths": rf"POST {API}/paths-info/(.+)",
     "pulls": rf"GET {API}/discussions",
     "resolve": rf"(?:GET|HEAD) /datasets/{REPO}/resolve/([^/]+)/(.+)",
+    "small_file": rf"(?:GET|HEAD) /api/resolve-cache/datasets/{REPO}/([^/]+)/(.+)",
+    "large_file": r"(?:GET|HEAD) /cdn/(\w+)",
     "preupload": rf"POST {API}/preupload/(.+)",
     "batch": rf"POST /datasets/{REPO}\.git/info/lfs/objects/batch",
     "upload": r"PUT /lfs/(\w+)",
@@ -88,10 +90,14 @@ class StandIn:
         self.lock = threading.RLock()
         self.released = threading.Event()
         self.reset()
+        self.url = self.listen()
+        self.cdn = self.listen()  # another origin, to which no token may be sent
+
+    def listen(self) -> str:
         server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         server.hub = self
-        self.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, daemon=True).start()
+        return f"http://127.0.0.1:{server.server_port}"
 
     def reset(self) -> None:
         self.released.set()
@@ -101,9 +107,12 @@ class StandIn:
         self.requests: list[str] = []  # the route of every request so far
         self.discarded: set[str] = set()  # files that a commit accepts and does not store
         self.xet_only = False  # as in newer repos: large files go by their Xet hash, and have no SHA-256
+        self.page_size = 100  # entries in one reply of a listing
+        self.most_inline = 10_000_000  # bytes; a longer file must be uploaded before its commit
         self.xet = XetStore()
         self.faults: dict[str, list[Fault]] = {}
         self.blobs: Files = {}
+        self.linked: Files = {}  # the large files to which a download was redirected, by SHA-256
 
     def create(self, repo_id: str, files: Files | None = None, private: bool = False) -> Repo:
         repo = self.repos[repo_id] = Repo(private)
@@ -118,6 +127,9 @@ class StandIn:
         """
         assert route in ROUTES
         self.faults.setdefault(route, []).extend([fault] * times)
+
+    def is_large(self, name: str, size: int) -> bool:
+        return name.endswith((".parquet", ".png")) or size > self.most_inline
 
     @property
     def writes(self) -> list[str]:
@@ -135,10 +147,6 @@ class Reply(Exception):
 
 def refusal(status: int, message: str, code: str = "") -> Reply:
     return Reply({"error": message}, status, {"X-Error-Message": message, "X-Error-Code": code})
-
-
-def is_large(name: str) -> bool:
-    return name.endswith((".parquet", ".png"))
 
 
 def git_hash(content: bytes) -> str:
@@ -241,7 +249,7 @@ class Handler(BaseHTTPRequestHandler):
             for folder in map(str, PurePosixPath(name).parents[:-1]):
                 entries[folder] = {"type": "directory", "path": folder, "oid": git_hash(folder.encode())}
             entries[name] = {"type": "file", "path": name, "size": len(content), "oid": git_hash(content)}
-            if is_large(name):
+            if self.hub.is_large(name, len(content)):
                 sha256 = hashlib.sha256(content).hexdigest()
                 lfs = {"oid": sha256, "size": len(content), "pointerSize": 130}
                 entries[name] |= {"xetHash": sha256[::-1]} if self.hub.xet_only else {"lfs": lfs}
@@ -289,7 +297,13 @@ class Handler(BaseHTTPRequestHandler):
             raise refusal(404, f"{folder} does not exist", "EntryNotFound")
         recursive = self.query.get("recursive", [""])[0].lower() == "true"
         below = re.compile(re.escape(folder and folder + "/") + (".+" if recursive else "[^/]+"))
-        return Reply([entry for name, entry in entries.items() if below.fullmatch(name)])
+        found = [entry for name, entry in entries.items() if below.fullmatch(name)]
+        start = int(self.query.get("cursor", [0])[0])
+        end, headers = start + self.hub.page_size, {}
+        if end < len(found):
+            query = urlencode(self.query | {"cursor": [end]}, doseq=True)
+            headers["Link"] = f'<{self.hub.url}{urlsplit(self.path).path}?{query}>; rel="next"'
+        return Reply(found[start:end], 200, headers)
 
     def on_paths(self, repo_id: str, revision: str) -> Reply:
         entries = self.entries(repo_id, revision)
@@ -303,17 +317,43 @@ class Handler(BaseHTTPRequestHandler):
             "repo": {"name": repo_id, "type": "dataset"},
         }
         pulls = [{"num": n, "title": t, **common} for n, t in enumerate(self.readable(repo_id).pulls, 1)]
-        return Reply({"discussions": pulls, "count": len(pulls), "start": 0})
+        start = int(self.query["p"][0]) * self.hub.page_size
+        return Reply(
+            {"discussions": pulls[start:][: self.hub.page_size], "count": len(pulls), "start": start}
+        )
 
     def on_resolve(self, repo_id: str, revision: str, name: str) -> Reply:
+        """A download is redirected: a small file's within the Hub, and a large one's to another origin."""
         repo = self.readable(repo_id)
         sha = repo.resolve(revision)
         if (content := repo.commits[sha].get(name)) is None:
             raise refusal(404, f"{name} does not exist", "EntryNotFound")
-        headers = {"ETag": f'"{git_hash(content)}"', "X-Repo-Commit": sha, "Accept-Ranges": "bytes"}
+        if not self.hub.is_large(name, len(content)):
+            return Reply(b"", 307, {"Location": f"/api/resolve-cache/datasets/{repo_id}/{sha}/{quote(name)}"})
+        sha256 = hashlib.sha256(content).hexdigest()
+        self.hub.linked[sha256] = content
+        headers = {
+            "Location": f"{self.hub.cdn}/cdn/{sha256}",
+            "X-Repo-Commit": sha,
+            "X-Linked-Etag": f'"{sha256}"',
+            "X-Linked-Size": str(len(content)),
+        }
         if xet_hash := self.hub.xet.hash_of(content):
             token_route = f"{self.hub.url}/api/datasets/{repo_id}/xet-read-token/{sha}"
             headers |= {"X-Xet-Hash": xet_hash, "X-Xet-Refresh-Route": token_route}
+        return Reply(b"", 302, headers)
+
+    def on_small_file(self, repo_id: str, sha: str, name: str) -> Reply:
+        content = self.readable(repo_id).commits[sha][name]
+        return self.download(content, {"ETag": f'"{git_hash(content)}"', "X-Repo-Commit": sha})
+
+    def on_large_file(self, sha256: str) -> Reply:
+        if self.token:
+            raise refusal(400, "A signed link takes no token")
+        return self.download(self.hub.linked[sha256], {})
+
+    def download(self, content: bytes, headers: dict[str, str]) -> Reply:
+        headers["Accept-Ranges"] = "bytes"
         if span := re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", "")):
             start = int(span[1])
             part = content[start : int(span[2] or len(content)) + 1]
@@ -330,7 +370,7 @@ class Handler(BaseHTTPRequestHandler):
         files = [
             {
                 "path": file["path"],
-                "uploadMode": large if is_large(file["path"]) else "regular",
+                "uploadMode": large if self.hub.is_large(file["path"], file["size"]) else "regular",
                 "shouldIgnore": any(fnmatch(file["path"], rule) for rule in rules),
             }
             for file in request["files"]
@@ -392,6 +432,8 @@ class Handler(BaseHTTPRequestHandler):
                     pass
                 case "file", {"path": name, "content": content}:
                     changes[name] = base64.b64decode(content)
+                    if len(changes[name]) > self.hub.most_inline:
+                        raise refusal(400, f"{name} is too large to send inline")
                 case "lfsFile", {"path": name, "oid": sha256} if sha256 in self.hub.blobs:
                     changes[name] = self.hub.blobs[sha256]
                 case "deletedFile", {"path": name} if name in repo.files:
