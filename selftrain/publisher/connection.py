@@ -13,9 +13,9 @@ from functools import partial
 from time import sleep
 from typing import Any, TypeVar
 
-from huggingface_hub import HfApi, get_session, get_token, set_client_factory
+from huggingface_hub import HfApi, get_session, get_token, hf_raise_for_status, set_client_factory
 from huggingface_hub.errors import HfHubHTTPError
-from huggingface_hub.utils import httpx, parse_ratelimit_headers  # type: ignore[attr-defined]
+from huggingface_hub.utils import build_hf_headers, httpx, parse_ratelimit_headers  # type: ignore[attr-defined]
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
 from tqdm import tqdm
 
@@ -96,6 +96,13 @@ def call(api: HfApi, doing: str, action: Callable[[], T]) -> T:
         raise HubError(report(_explain(error))) from None  # the original may quote the token
 
 
+def get(api: HfApi, url: str) -> bytes:
+    """One try at a request that the library has no method for."""
+    response = get_session().get(url, headers=build_hf_headers(token=api.token))
+    hf_raise_for_status(response)
+    return response.content
+
+
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
     """The library wraps the cause of a failed upload in a RuntimeError."""
     while error:
@@ -135,7 +142,7 @@ def _explain(error: Exception) -> str:
         if isinstance(cause, HfHubHTTPError):
             advice = {
                 401: "; set HF_TOKEN to a valid token, or run `hf auth login`",
-                403: "; use a token that has this right, from https://huggingface.co/settings/tokens",
+                403: "; if the token lacks a right, get another at https://huggingface.co/settings/tokens",
             }.get(cause.response.status_code, "")
             return f"{_status(cause.response)} ({cause.server_message or 'no reason given'}){advice}"
     return f"{type(error).__name__}: {error}"

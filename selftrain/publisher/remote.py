@@ -9,16 +9,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import DatasetInfo, HfApi, RepoFile, get_session, hf_hub_url, hf_raise_for_status
+from huggingface_hub import DatasetInfo, HfApi, RepoFile, hf_hub_url
 from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError, RevisionNotFoundError
-from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 from pydantic import ValidationError
 
 from selftrain import project
 from selftrain.errors import HubError, InputError
 from selftrain.manifest import NAME, Manifest, data_files, is_clutter
 from selftrain.progress import progress
-from selftrain.publisher.connection import call, connect
+from selftrain.publisher.connection import call, connect, get
 
 CARD = "README.md"
 CONFIGS = "configs.json"
@@ -76,13 +75,8 @@ class Snapshot:
         return call(self.api, f"listing {self.repo_id}", tree)
 
     def read(self, name: str) -> bytes:
-        def get() -> bytes:
-            url = hf_hub_url(self.repo_id, name, repo_type="dataset", revision=self.sha)
-            response = get_session().get(url, headers=build_hf_headers(token=self.api.token))
-            hf_raise_for_status(response)
-            return response.content
-
-        return call(self.api, f"downloading {name} from {self.repo_id}", get)
+        url = hf_hub_url(self.repo_id, name, repo_type="dataset", revision=self.sha)
+        return call(self.api, f"downloading {name} from {self.repo_id}", lambda: get(self.api, url))
 
     def sha256(self, name: str) -> str:
         if lfs := self.files[name].lfs:

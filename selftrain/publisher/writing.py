@@ -17,7 +17,7 @@ from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-def
 from selftrain.errors import HubError, listing
 from selftrain.progress import meter
 from selftrain.publisher import connection
-from selftrain.publisher.connection import PassingFault, call
+from selftrain.publisher.connection import PassingFault, call, get
 from selftrain.publisher.plan import Plan
 from selftrain.publisher.remote import Snapshot, look_up
 
@@ -31,18 +31,11 @@ Landed = tuple[Snapshot, str | None]  # the commit, and the URL of its pull requ
 def upload(head: Snapshot, plan: Plan, create_pr: bool) -> list[CommitOperationAdd]:
     os.environ.setdefault("HF_XET_CLIENT_RETRY_MAX_ATTEMPTS", "0")  # `call` retries, and says so
     files = {name: plan.contents[name] for name in plan.add + plan.change}
-    preupload = partial(
-        head.api.preupload_lfs_files,
-        head.repo_id,
-        repo_type="dataset",
-        create_pr=create_pr,
-        free_memory=False,
-        gitignore_content="\n" if ".gitignore" in plan.delete else None,
-    )
     additions = []
     with disable_progress_bars(), meter("Uploading", _size(files)) as advance:
         for batch in _batches(files):
-            additions += call(head.api, f"uploading to {head.repo_id}", partial(_send, preupload, batch))
+            send = partial(_send, head, batch, create_pr, heed_gitignore=".gitignore" not in plan.delete)
+            additions += call(head.api, f"uploading to {head.repo_id}", send)
             advance(_size(batch))
     # The library has no public way to tell; if this attribute goes, verifying the commit still catches it.
     if ignored := [file.path_in_repo for file in additions if getattr(file, "_should_ignore", False)]:
@@ -68,17 +61,29 @@ def _batches(files: dict[str, bytes]) -> Iterator[dict[str, bytes]]:
 
 
 def _send(
-    preupload: Callable[[list[CommitOperationAdd]], None], batch: dict[str, bytes]
+    head: Snapshot, batch: dict[str, bytes], create_pr: bool, heed_gitignore: bool
 ) -> list[CommitOperationAdd]:
     """One try. It has operations of its own, as a try that stalled may yet write to those that it had."""
     additions = [CommitOperationAdd(name, content) for name, content in batch.items()]
+    preupload = partial(
+        head.api.preupload_lfs_files,
+        head.repo_id,
+        additions,
+        repo_type="dataset",
+        create_pr=create_pr,
+        free_memory=False,
+        gitignore_content=None if heed_gitignore else "\n",
+    )
     if constants.HF_HUB_DISABLE_XET:  # then every request has the connection's timeout
-        preupload(additions)
+        preupload()
         return additions
-    seconds = connection.TIMEOUT + _size(batch) / SLOWEST_RATE
     try:
-        _within(seconds, partial(preupload, additions))
-    except ConnectionError as error:  # Xet's word for any failed request
+        _within(connection.TIMEOUT + _size(batch) / SLOWEST_RATE, preupload)
+    except ConnectionError as error:
+        # That is Xet's word for any failed request, and it drops the reply. If the Hub denied it a token,
+        # the same request from here raises with the Hub's reason and the wait that it asks for.
+        revision = "None?create_pr=1" if create_pr else "main"  # as the library spells them
+        get(head.api, f"{head.api.endpoint}/api/datasets/{head.repo_id}/xet-write-token/{revision}")
         raise PassingFault(f"the Hub's Xet storage failed: {error}") from error
     return additions
 

@@ -165,7 +165,7 @@ def test_the_hubs_warnings_on_a_card_are_shown(hub, tiny_build, capsys):
     assert '"pretty_name" is empty' in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("route", ["whoami", "auth", "resolve", "preupload", "commit", "tag"])
+@pytest.mark.parametrize("route", ["whoami", "auth", "resolve", "preupload", "xet_token", "commit", "tag"])
 def test_the_token_is_never_shown_or_stored(hub, repo, tiny_build, capsys, caplog, route):
     hub.fail(route, 503)
     hub.fail(route, 403)

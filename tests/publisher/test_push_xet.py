@@ -14,6 +14,7 @@ from selftrain.manifest import Manifest
 from selftrain.publisher import Target, connection, publish, writing
 from tests.support.cases import format1, raw, write
 from tests.support.pushes import MORE_RUNS, REPO, read, stored
+from tests.support.standin import Reply, refusal
 
 
 @pytest.mark.parametrize("route", ["xet_token", "xorb", "shard"])
@@ -29,12 +30,47 @@ def test_a_passing_fault_in_xet_is_announced_and_retried(
     assert "trying again in" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("route", ["xet_token", "xorb", "shard"])
-def test_a_lasting_fault_in_xet_ends_the_push_with_its_cause(hub, repo, tiny_build, route):
+@pytest.mark.parametrize(
+    ("route", "cause"),
+    [
+        ("xet_token", "answered 503"),
+        ("xorb", "Xet storage failed.*503"),
+        ("shard", "Xet storage failed.*503"),
+    ],
+)
+def test_a_lasting_fault_in_xet_ends_the_push_with_its_cause(hub, repo, tiny_build, route, cause):
     hub.fail(route, 503, times=99)
-    with pytest.raises(HubError, match=r"(?s)Xet storage failed.*503.*5 tries.*Nothing was committed"):
+    with pytest.raises(HubError, match=rf"(?s){cause}.*5 tries.*Nothing was committed"):
         publish(tiny_build(MORE_RUNS), Target(REPO))
     assert len(repo.commits) == 1
+
+
+def test_a_rate_limit_on_xets_token_is_waited_out(hub, repo, tiny_build, waits, monkeypatch, capsys):
+    def sleep(seconds):
+        waits.append(seconds)
+        if sum(waits) > 290:
+            hub.faults.clear()
+
+    monkeypatch.setattr(connection, "sleep", sleep)
+    hub.fail("xet_token", Reply({"error": "Slow down"}, 429, {"RateLimit": '"api";r=0;t=290'}), times=99)
+    publish(tiny_build(MORE_RUNS), Target(REPO))
+    assert (waits, stored(repo)) == ([291], read(tiny_build(MORE_RUNS)))
+    assert "(Slow down); trying again in 291 seconds" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("status", "reason"), [(401, "The token has expired"), (403, "The storage is full")])
+def test_a_refusal_of_xets_token_stops_at_once_with_its_reason(hub, repo, tiny_build, waits, status, reason):
+    hub.fail("xet_token", refusal(status, reason), times=99)
+    with pytest.raises(HubError, match=rf"{status} .*\({reason}\).*\nNothing was committed"):
+        publish(tiny_build(MORE_RUNS), Target(REPO))
+    assert (waits, len(repo.commits)) == ([], 1)
+
+
+def test_a_fault_in_xet_is_no_refusal_to_the_author_of_a_pull_request(hub, tiny_build, waits):
+    repo = hub.create("other/data")
+    hub.fail("shard", 503)
+    publish(tiny_build(), Target("other/data", create_pr=True))
+    assert (waits, stored(repo, "refs/pr/1")) == ([2], read(tiny_build()))
 
 
 STALLED = """
