@@ -10,6 +10,8 @@ from functools import partial
 from huggingface_hub import HfApi, get_session, hf_raise_for_status
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 from packaging.version import InvalidVersion, Version
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 
 from selftrain.configs import MEASUREMENT, parse_config
 from selftrain.errors import HubError, InputError, listing
@@ -83,16 +85,23 @@ def is_newer(version: str, than: str) -> bool:
 def _differing(old: Run, new: Run) -> list[str]:
     if old == new:
         return []
-    old, new = _with_defaults(old), _with_defaults(new)
+    old = _with_defaults(old, parse_config(new))
     return [field for field in {**old, **new} if old.get(field) != new.get(field)]
 
 
-def _with_defaults(run: Run) -> Run:
-    """An older release does not write the fields that came after it."""
-    try:
-        return parse_config(run, "theory").model_dump(mode="json")  # for theory, its engine is left as it is
-    except InputError:
-        return run
+def _with_defaults(published: Run, built: BaseModel) -> Run:
+    """Add, at any depth, the fields of `built` that an older release did not have.
+
+    `published` is never validated, as today's rules may refuse what that release accepted.
+    """
+    filled = dict(published)
+    for name, declared in type(built).model_fields.items():
+        old, new = published.get(name), getattr(built, name)
+        if name not in published and not declared.is_required():
+            filled[name] = to_jsonable_python(declared.default)
+        elif isinstance(old, dict) and isinstance(new, BaseModel):
+            filled[name] = _with_defaults(old, new)
+    return filled
 
 
 @dataclass(frozen=True)

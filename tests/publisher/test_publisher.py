@@ -4,12 +4,14 @@ import json
 
 import datasets
 import pytest
+from pydantic import BaseModel
 
 from selftrain.configs import expanded
+from selftrain.configs.fields import Spiked
 from selftrain.errors import HubError
 from selftrain.manifest import Manifest
 from selftrain.project import OFFICIAL_REPO
-from selftrain.publisher import Target, download, preflight, publish
+from selftrain.publisher import Target, download, plan, preflight, publish
 from tests.support.cases import config
 from tests.support.pushes import CARD, EARLIER, MORE_RUNS, REPO, RUNS, assert_refused, read, release, stored
 from tests.support.standin import Reply
@@ -86,6 +88,35 @@ def test_a_new_field_at_its_default_redefines_nothing(hub, tiny_build, capsys):
     publish(tiny_build(), Target(REPO))
     assert stored(repo) == read(tiny_build())
     assert "anew" not in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("shift", "redefined"), [(0.5, False), (2.0, True)])
+def test_a_new_field_inside_an_object_redefines_a_run_unless_at_its_default(monkeypatch, shift, redefined):
+    class LaterSpiked(Spiked):
+        shift: float = 0.5
+
+    class Later(BaseModel):
+        covariance: LaterSpiked
+
+    monkeypatch.setattr(plan, "parse_config", Later.model_validate)
+    later = RUNS | {"a": RUNS["a"] | {"covariance": RUNS["a"]["covariance"] | {"shift": shift}}}
+    changes = plan.run_changes(RUNS, later)
+    assert (bool(changes.lost), changes.remeasured) == (redefined, [])
+
+
+def test_a_spectrum_as_release_2_wrote_it_is_the_same_run(hub, tiny_build):
+    spectrum = {"kind": "spectrum", "eigenvalues": [4.0, 3.0, 2.0, 1.0]}
+    runs = expanded({"a": config(n=2, covariance=spectrum)})
+    repo = hub.create(REPO, read(tiny_build({"a": runs["a"] | {"covariance": spectrum}})))
+    publish(tiny_build(runs), Target(REPO))
+    assert stored(repo) == read(tiny_build(runs))
+
+
+def test_a_published_run_that_is_refused_today_still_gets_its_defaults(hub, tiny_build):
+    refused = {k: v for k, v in RUNS["a"].items() if k != "keep_share"} | {"trials": 0}
+    repo = hub.create(REPO, read(tiny_build(RUNS | {"a": refused}, version="1.0.0")))
+    publish(tiny_build(), Target(REPO))
+    assert stored(repo) == read(tiny_build())
 
 
 def test_only_a_newer_version_may_measure_a_run_anew_and_none_may_change_it(hub, tiny_build, capsys):

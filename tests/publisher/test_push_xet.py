@@ -1,6 +1,7 @@
 """Transfers through the real hf_xet, and whole builds pushed from the command line."""
 
 import json
+import shutil
 import subprocess
 import sys
 
@@ -9,10 +10,11 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+from selftrain import project
 from selftrain.errors import HubError
 from selftrain.manifest import Manifest
 from selftrain.publisher import Target, connection, publish, writing
-from tests.support.cases import format1, raw, write
+from tests.support.cases import format1, raw, rehash, write
 from tests.support.pushes import MORE_RUNS, REPO, read, stored
 from tests.support.standin import Reply, refusal
 
@@ -136,4 +138,18 @@ def test_a_plain_push_replaces_a_format_1_release_which_keeps_its_tag(hub, cli, 
     status, said = cli("--configs", write(tmp_path / "runs.json", runs), "--push", "--repo-id", REPO)
     assert (status, "Measured anew (1)" in said) == (0, True), said
     assert stored(repo) == read(tmp_path / "out")
+    assert stored(repo, Manifest.read(old).release) == read(old)
+
+
+def test_a_plain_push_of_the_same_runs_replaces_a_format_2_release(hub, cli, tmp_path):
+    old = tmp_path / "old"
+    shutil.unpack_archive(project.ROOT / "tests/data/format2.zip", old)
+    runs = json.loads((old / "configs.json").read_text())
+    del runs["rising"], runs["rounded"]  # later releases refuse the one, and read the other differently
+    configs = write(old / "configs.json", runs)
+    rehash(old)
+    repo = hub.create(REPO, read(old))
+    status, said = cli("--configs", configs, "--push", "--repo-id", REPO)
+    assert (status, "anew" in said) == (0, False), said
+    assert stored(repo) == read(tmp_path / "out") != read(old)
     assert stored(repo, Manifest.read(old).release) == read(old)
