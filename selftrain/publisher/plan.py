@@ -21,6 +21,10 @@ from selftrain.publisher.connection import call
 from selftrain.publisher.remote import CARD, CONFIGS, NAME_PATTERN, Snapshot, check_repo_id, look_up
 
 EARLIER_RELEASE = "earlier-release"
+# The scripts and plots that its card lists. Beside a build's numbers, they would seem to have made them.
+_EARLIER_FILES = re.compile(r"(linear_selftrain|run_synthetic|validate_theory)\.py|plots/[^/]+\.png")
+SOURCE = "source/"  # most of a build's files are in this folder
+
 _TAG = re.compile(rf"(?!.*(\.\.|\.lock$)){NAME_PATTERN}", re.ASCII)
 # The branch, the tags that a push makes itself, and what would be read as a commit.
 _RESERVED = re.compile(r"main|HEAD|earlier-release.*|data-[0-9a-f]{12}|[0-9a-f]{40}")
@@ -56,22 +60,35 @@ class Target:
 
 @dataclass(frozen=True)
 class RunChanges:
-    """One line for each published run that the build does not keep as it is."""
+    """One line for each run that differs: its id, and any fields that do."""
 
-    lost: list[str]  # dropped, or given another setting
+    added: list[str]
     remeasured: list[str]  # the same setting, with other trials, seed, engine and the like
+    redefined: list[str]
+    dropped: list[str]
+
+    def describe(self) -> str:
+        groups = {
+            "Runs added": self.added,
+            "Runs measured anew": self.remeasured,
+            "Runs redefined": self.redefined,
+            "Runs dropped": self.dropped,
+        }
+        lines = [f"{title} ({len(runs):,}):{listing(runs)}" for title, runs in groups.items() if runs]
+        return "\n".join(lines) or "No run is added, changed or dropped."
 
 
 def run_changes(published: Configs, built: Configs) -> RunChanges:
-    changes = RunChanges(lost=[], remeasured=[])
+    added = [run_id for run_id in built if run_id not in published]
+    changes = RunChanges(added, remeasured=[], redefined=[], dropped=[])
     for run_id, old in published.items():
         if run_id not in built:
-            changes.lost.append(f'run "{run_id}" would be dropped')
+            changes.dropped.append(run_id)
         elif fields := _differing(old, built[run_id]):
             if setting := [field for field in fields if field not in MEASUREMENT]:
-                changes.lost.append(f'run "{run_id}" would be redefined: {", ".join(setting)}')
+                changes.redefined.append(f"{run_id}: {', '.join(setting)}")
             else:
-                changes.remeasured.append(f'run "{run_id}": {", ".join(fields)}')
+                changes.remeasured.append(f"{run_id}: {', '.join(fields)}")
     return changes
 
 
@@ -125,10 +142,16 @@ class Plan:
         ]
         return wrong + [name for name in self.delete if name in commit.files]
 
-    def describe(self, most: int) -> str:
-        """Name the first `most` files of each kind, and always all that are left."""
-        groups = {"To add": self.add, "To change": self.change, "To delete": self.delete}
-        lines = [f"{title} ({len(names)}):{listing(names, most)}" for title, names in groups.items() if names]
+    def describe(self) -> str:
+        lines = []
+        for title, names in {"Files to add": self.add, "Files to change": self.change}.items():
+            shown = [name for name in names if not name.startswith(SOURCE)]
+            if len(shown) < len(names):
+                shown.append(f"{len(names) - len(shown)} in {SOURCE}")
+            if shown:
+                lines.append(f"{title} ({len(names)}):{listing(shown, len(shown))}")
+        if self.delete:
+            lines.append(f"Files to delete ({len(self.delete)}):{listing(self.delete, len(self.delete))}")
         lines = lines or ["The repo already holds this build, so there is nothing to commit."]
         if self.leave:
             lines.append(
@@ -141,7 +164,12 @@ def make_plan(contents: dict[str, bytes], head: Snapshot | None, overwrite: bool
     if head is None:
         return Plan(contents, add=sorted(contents), change=[], delete=[], leave=[])
     extra = head.files.keys() - contents.keys()
-    delete = extra if overwrite else extra.intersection(head.manifest.files if head.manifest else ())
+    if overwrite:
+        delete = extra
+    elif head.is_earlier_release:
+        delete = set(filter(_EARLIER_FILES.fullmatch, extra))
+    else:
+        delete = extra.intersection(head.manifest.files if head.manifest else ())
     return Plan(
         contents,
         add=sorted(contents.keys() - head.files.keys()),
@@ -153,9 +181,8 @@ def make_plan(contents: dict[str, bytes], head: Snapshot | None, overwrite: bool
     )
 
 
-def card_diff(plan: Plan, head: Snapshot | None) -> str:
-    old = head.read(CARD) if head and CARD in head.files else b""
-    before, after = (card.decode(errors="replace").splitlines() for card in (old, plan.contents[CARD]))
+def card_diff(published: bytes, built: bytes) -> str:
+    before, after = (card.decode(errors="replace").splitlines() for card in (published, built))
     diff = unified_diff(before, after, f"published/{CARD}", f"built/{CARD}", lineterm="")
     return "\n".join(diff) or "The card is unchanged."
 
@@ -269,8 +296,10 @@ def _losses(head: Snapshot, offer: Offer) -> list[str]:
     if head.configs is None:
         return [f"its {CONFIGS} is missing or unreadable, so the published runs are unknown."]
     losses, changes = [], run_changes(head.configs, offer.configs)
-    if changes.lost:
-        losses.append(f"this build lacks or changes published runs:{listing(changes.lost)}")
+    if changes.dropped:
+        losses.append(f"published runs would be dropped:{listing(changes.dropped)}")
+    if changes.redefined:
+        losses.append(f"published runs would be redefined:{listing(changes.redefined)}")
     if changes.remeasured and not is_newer(offer.version, than=version):
         losses.append(
             f"only a selftrain newer than {version} may measure its runs anew:{listing(changes.remeasured)}"

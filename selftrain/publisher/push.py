@@ -53,19 +53,21 @@ def publish(folder: Path, target: Target) -> None:
         if head is None and not target.dry_run:
             head = _create(api, target)
         plan = make_plan(contents, head, target.overwrite)
+        configs = json.loads(contents[CONFIGS])
         if head:
-            configs = json.loads(contents[CONFIGS])
             refuse_harm(head, target, Offer(configs, build.package_version, plan.commits, contents))
             refuse_false_citation(head, build)
-            if remeasured := run_changes(head.configs or {}, configs).remeasured:
-                print(f"Measured anew ({len(remeasured):,}):{listing(remeasured)}")
+        if target.dry_run:
+            print(f"Dry run: nothing is written to {target.repo_id}.")
+        published = head.configs if head else None
+        print(run_changes(published or {}, configs).describe())
         new_tags = [] if target.create_pr else missing_tags(head, build.release, target.tag)
         old_tag = tag_owed_to(head) if head else None
         old_tag = None if old_tag in new_tags else old_tag
         if head and not target.dry_run:
             _push(head, plan, target, f"Publish {build.release}", old_tag, new_tags)
         else:
-            _preview(head, plan, target, old_tag, new_tags)
+            _preview(head, plan, old_tag, new_tags)
 
 
 def _open(api: HfApi, target: Target) -> Snapshot | None:
@@ -85,24 +87,23 @@ def _create(api: HfApi, target: Target) -> Snapshot:
     return head
 
 
-def _preview(
-    head: Snapshot | None, plan: Plan, target: Target, old_tag: str | None, new_tags: list[str]
-) -> None:
-    print(f"Dry run: nothing is written to {target.repo_id}.")
+def _preview(head: Snapshot | None, plan: Plan, old_tag: str | None, new_tags: list[str]) -> None:
     if head is None:
         print("The repo would be created, unless it exists and is hidden from you.")
     if old_tag:
         print(f"The present release would be tagged {old_tag}.")
-    print(plan.describe(most=len(plan.contents) + len(plan.delete)))
-    if new_tags:
-        print(f"This build would be tagged {' and '.join(new_tags)}.")
-    print(card_diff(plan, head))
+    print(
+        f"This build would be tagged {' and '.join(new_tags)}." if new_tags else "This build gets no new tag."
+    )
+    print(plan.describe())
+    if head and CARD in head.files:
+        print(card_diff(head.read(CARD), plan.contents[CARD]))
 
 
 def _push(
     head: Snapshot, plan: Plan, target: Target, title: str, old_tag: str | None, new_tags: list[str]
 ) -> None:
-    print(plan.describe(most=20))
+    print(plan.describe())
     with _if_it_fails("Nothing was committed."):
         additions = upload(head, plan, target.create_pr)
         try:
@@ -111,7 +112,7 @@ def _push(
         except HubError as error:
             if not target.create_pr:  # the author of a pull request may have no right to tag
                 raise
-            print(f"{error}\nThe repo's owner should tag {head.sha} as {old_tag}.")
+            print(f"{error}\nThe repo's owner should tag {head.sha} as {old_tag} before merging.")
     if plan.commits:
         with (
             _if_it_fails("A commit lands whole or not at all. Push again: it does only what remains."),

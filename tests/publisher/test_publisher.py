@@ -90,7 +90,7 @@ def test_a_new_field_at_its_default_redefines_nothing(hub, tiny_build, capsys):
     assert "anew" not in capsys.readouterr().out
 
 
-@pytest.mark.parametrize(("shift", "redefined"), [(0.5, False), (2.0, True)])
+@pytest.mark.parametrize(("shift", "redefined"), [(0.5, []), (2.0, ["a: covariance"])])
 def test_a_new_field_inside_an_object_redefines_a_run_unless_at_its_default(monkeypatch, shift, redefined):
     class LaterSpiked(Spiked):
         shift: float = 0.5
@@ -101,7 +101,7 @@ def test_a_new_field_inside_an_object_redefines_a_run_unless_at_its_default(monk
     monkeypatch.setattr(plan, "parse_config", Later.model_validate)
     later = RUNS | {"a": RUNS["a"] | {"covariance": RUNS["a"]["covariance"] | {"shift": shift}}}
     changes = plan.run_changes(RUNS, later)
-    assert (bool(changes.lost), changes.remeasured) == (redefined, [])
+    assert (changes.redefined, changes.remeasured) == (redefined, [])
 
 
 def test_a_spectrum_as_release_2_wrote_it_is_the_same_run(hub, tiny_build):
@@ -125,14 +125,14 @@ def test_only_a_newer_version_may_measure_a_run_anew_and_none_may_change_it(hub,
     for runs, version, match in [
         (anew, "1.9.0", "newer than 1.9.0"),
         (anew, "1.8.0", "newer than 1.9.0"),
-        (RUNS | expanded({"a": config(n=10, T=9, seed=9)}), "1.10.0", "redefined: T"),
+        (RUNS | expanded({"a": config(n=10, T=9, seed=9)}), "1.10.0", "redefined:\n  a: T\n"),
         ({"a": RUNS["a"]}, "1.10.0", "dropped"),
     ]:
         with pytest.raises(HubError, match=match):
             publish(tiny_build(runs, version=version), Target(REPO))
     preflight(Target(REPO), anew)
     publish(tiny_build(anew, version="1.10.0"), Target(REPO))
-    assert 'Measured anew (1):\n  run "a": trials, seed, engine' in capsys.readouterr().out
+    assert "Runs measured anew (1):\n  a: trials, seed, engine" in capsys.readouterr().out
     assert stored(repo, release(RUNS)) == read(tiny_build(version="1.9.0"))
     assert stored(repo, release(anew)) == read(tiny_build(anew, version="1.10.0"))
 
@@ -151,14 +151,29 @@ def test_a_new_card_leaves_the_release_tag_in_place(repo, tiny_build):
     assert repo.tags == {release(RUNS): first}
 
 
-def test_the_earlier_release_is_tagged_before_it_is_replaced(hub, tiny_build, capsys):
-    repo = hub.create(OFFICIAL_REPO, EARLIER)
+def test_the_earlier_release_is_tagged_and_then_loses_only_what_its_card_lists(hub, tiny_build, capsys):
+    scripts = ["linear_selftrain.py", "run_synthetic.py", "validate_theory.py"]
+    listed = sorted([*scripts, *(f"plots/{i}.png" for i in range(25))])
+    others = ["logo.png", "mine/run_synthetic.py", "plots/mine/a.png", "plots/notes.txt", "simulate.py"]
+    earlier = EARLIER | dict.fromkeys([*listed, *others, "plots/redrawn.png"], b"earlier")
+    repo = hub.create(OFFICIAL_REPO, earlier)
+    folder = tiny_build(extra={"plots/redrawn.png": b"new"})
     preflight(Target(OFFICIAL_REPO), RUNS)
-    publish(tiny_build(), Target(OFFICIAL_REPO))
-    assert hub.writes.index("tag") < hub.writes.index("commit")
-    assert stored(repo, "earlier-release") == EARLIER
-    assert stored(repo) == EARLIER | read(tiny_build())
-    assert "simulate.py" in capsys.readouterr().out
+    for dry_run in (True, False):
+        publish(folder, Target(OFFICIAL_REPO, dry_run=dry_run))
+        out = capsys.readouterr().out
+        assert "\n  ".join(["Files to delete (28):", *listed]) in out
+        assert "\n  ".join(["not part of this build:", *others]) in out
+    assert [route for route in hub.writes if route in ("tag", "commit")] == ["tag", "commit", "tag"]
+    assert stored(repo, "earlier-release") == earlier
+    assert stored(repo) == dict.fromkeys(others, b"earlier") | read(folder)
+
+
+def test_the_earlier_releases_names_are_anyones_after_the_first_push(hub, tiny_build):
+    mine = {"run_synthetic.py": b"mine", "plots/mine.png": b"mine"}
+    repo = hub.create(OFFICIAL_REPO, read(tiny_build()) | mine)
+    publish(tiny_build(MORE_RUNS), Target(OFFICIAL_REPO))
+    assert stored(repo) == read(tiny_build(MORE_RUNS)) | mine
 
 
 def test_the_earlier_release_stays_if_it_cannot_be_tagged(hub, tiny_build):
@@ -217,10 +232,29 @@ def test_a_dry_run_shows_the_changes_and_needs_no_token(hub, tiny_build, capsys,
         Target(REPO, dry_run=True),
     )
     out = capsys.readouterr().out
-    assert "To add (1):\n  plots/new.png\nTo change (2):\n  README.md\n  manifest.json\n" in out
-    assert "To delete (1):\n  plots/old.png\n" in out
+    assert "Files to add (1):\n  plots/new.png\nFiles to change (2):\n  README.md\n  manifest.json\n" in out
+    assert "Files to delete (1):\n  plots/old.png\n" in out
+    assert "\nNo run is added, changed or dropped.\n" in out
     assert " # A tiny dataset\n+More.\n" in out
     assert hub.writes == []
+
+
+def test_a_dry_run_leads_with_the_runs_and_the_tags_and_only_counts_the_source(hub, tiny_build, capsys):
+    hub.create(REPO, read(tiny_build(MORE_RUNS)))
+    runs = expanded({"a": config(n=10, seed=9), "b": config(n=20, T=9), "d": config(n=40)})
+    folder = tiny_build(runs, extra={f"source/{i}.py": b"" for i in range(30)})
+    publish(folder, Target(REPO, dry_run=True, overwrite=True, tag="v2"))
+    assert capsys.readouterr().out.startswith(
+        f"Dry run: nothing is written to {REPO}.\n"
+        "Runs added (1):\n  d\n"
+        "Runs measured anew (1):\n  a: seed\n"
+        "Runs redefined (1):\n  b: T\n"
+        "Runs dropped (1):\n  c\n"
+        f"The present release would be tagged {release(MORE_RUNS)}.\n"
+        f"This build would be tagged {release(runs)} and v2.\n"
+        "Files to add (30):\n  30 in source/\n"
+        "Files to change (4):\n"
+    )
 
 
 def test_a_dry_run_creates_no_repo_and_no_tag(hub, tiny_build, capsys):

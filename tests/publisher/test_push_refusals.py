@@ -15,9 +15,9 @@ from tests.support.standin import READ_TOKEN
 @pytest.mark.parametrize(
     ("runs", "match"),
     [
-        ({"a": RUNS["a"]}, 'run "b" would be dropped'),
-        (RUNS | expanded({"a": config(n=10, sigma=2, seed=9)}), 'run "a" would be redefined: sigma\n'),
-        (RUNS | expanded({"a": config(n=10, seed=9)}), 'measure its runs anew:\n  run "a": seed\n'),
+        ({"a": RUNS["a"]}, "would be dropped:\n  b\n"),
+        (RUNS | expanded({"a": config(n=10, sigma=2, seed=9)}), "would be redefined:\n  a: sigma\n"),
+        (RUNS | expanded({"a": config(n=10, seed=9)}), "measure its runs anew:\n  a: seed\n"),
     ],
 )
 def test_published_runs_are_kept_unless_overwritten(hub, repo, tiny_build, runs, match):

@@ -136,7 +136,7 @@ def test_a_plain_push_replaces_a_format_1_release_which_keeps_its_tag(hub, cli, 
     runs = json.loads((old / "configs.json").read_text())
     next(iter(runs.values()))["seed"] += 1
     status, said = cli("--configs", write(tmp_path / "runs.json", runs), "--push", "--repo-id", REPO)
-    assert (status, "Measured anew (1)" in said) == (0, True), said
+    assert (status, "Runs measured anew (1)" in said) == (0, True), said
     assert stored(repo) == read(tmp_path / "out")
     assert stored(repo, Manifest.read(old).release) == read(old)
 

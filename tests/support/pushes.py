@@ -20,7 +20,7 @@ configs:
 ---
 # A tiny dataset
 """
-EARLIER = {"README.md": b"# Earlier\n", "configs.json": b'{"old": {}}', "simulate.py": b"print(1)\n"}
+EARLIER = {"README.md": b"# Earlier\n", "configs.json": b'{"old": {}}', "run_synthetic.py": b"print(1)\n"}
 
 
 def release(runs):
