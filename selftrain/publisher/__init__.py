@@ -14,7 +14,8 @@ OLDEST_CLIENT = "2.9.0"  # the first that can write to the repos that name large
 
 if Version(huggingface_hub.__version__) < Version(OLDEST_CLIENT):
     raise InputError(
-        f"this needs huggingface_hub {OLDEST_CLIENT} or later, not {huggingface_hub.__version__}; "
+        f"--push, and --verify of a repo, need huggingface_hub {OLDEST_CLIENT} or later, "
+        f"not {huggingface_hub.__version__}; "
         f'run pip install --upgrade "huggingface_hub>={OLDEST_CLIENT}" datasets, '
         "or install selftrain in a new environment if another package needs the old client"
     )
