@@ -15,9 +15,8 @@ from tests.support.pushes import CARD, REPO, RUNS, read, release
 
 @pytest.fixture(autouse=True)
 def no_certificates(monkeypatch):
-    """The stand-in speaks plain HTTP, and every new client would be slow to load them."""
-    for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"):
-        monkeypatch.delenv(name, raising=False)
+    """The stand-in speaks plain HTTP, and loading the system's certificates for each client is slow."""
+    monkeypatch.setattr("ssl.SSLContext.load_verify_locations", lambda *_, **__: None)
 
 
 @pytest.fixture
