@@ -1,6 +1,7 @@
 """Transfers through the real hf_xet, and whole builds pushed from the command line."""
 
 import json
+import shutil
 import subprocess
 import sys
 
@@ -9,11 +10,13 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+from selftrain import project
 from selftrain.errors import HubError
 from selftrain.manifest import Manifest
-from selftrain.publisher import Target, connection, publish, upload
-from tests.support.cases import format1, raw, write
+from selftrain.publisher import Target, connection, publish, writing
+from tests.support.cases import format1, raw, rehash, write
 from tests.support.pushes import MORE_RUNS, REPO, read, stored
+from tests.support.standin import Reply, refusal
 
 
 @pytest.mark.parametrize("route", ["xet_token", "xorb", "shard"])
@@ -29,12 +32,47 @@ def test_a_passing_fault_in_xet_is_announced_and_retried(
     assert "trying again in" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("route", ["xet_token", "xorb", "shard"])
-def test_a_lasting_fault_in_xet_ends_the_push_with_its_cause(hub, repo, tiny_build, route):
+@pytest.mark.parametrize(
+    ("route", "cause"),
+    [
+        ("xet_token", "answered 503"),
+        ("xorb", "Xet storage failed.*503"),
+        ("shard", "Xet storage failed.*503"),
+    ],
+)
+def test_a_lasting_fault_in_xet_ends_the_push_with_its_cause(hub, repo, tiny_build, route, cause):
     hub.fail(route, 503, times=99)
-    with pytest.raises(HubError, match=r"(?s)Xet storage failed.*503.*5 tries.*Nothing was committed"):
+    with pytest.raises(HubError, match=rf"(?s){cause}.*5 tries.*Nothing was committed"):
         publish(tiny_build(MORE_RUNS), Target(REPO))
     assert len(repo.commits) == 1
+
+
+def test_a_rate_limit_on_xets_token_is_waited_out(hub, repo, tiny_build, waits, monkeypatch, capsys):
+    def sleep(seconds):
+        waits.append(seconds)
+        if sum(waits) > 290:
+            hub.faults.clear()
+
+    monkeypatch.setattr(connection, "sleep", sleep)
+    hub.fail("xet_token", Reply({"error": "Slow down"}, 429, {"RateLimit": '"api";r=0;t=290'}), times=99)
+    publish(tiny_build(MORE_RUNS), Target(REPO))
+    assert (waits, stored(repo)) == ([291], read(tiny_build(MORE_RUNS)))
+    assert "(Slow down); trying again in 291 seconds" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("status", "reason"), [(401, "The token has expired"), (403, "The storage is full")])
+def test_a_refusal_of_xets_token_stops_at_once_with_its_reason(hub, repo, tiny_build, waits, status, reason):
+    hub.fail("xet_token", refusal(status, reason), times=99)
+    with pytest.raises(HubError, match=rf"{status} .*\({reason}\).*\nNothing was committed"):
+        publish(tiny_build(MORE_RUNS), Target(REPO))
+    assert (waits, len(repo.commits)) == ([], 1)
+
+
+def test_a_fault_in_xet_is_no_refusal_to_the_author_of_a_pull_request(hub, tiny_build, waits):
+    repo = hub.create("other/data")
+    hub.fail("shard", 503)
+    publish(tiny_build(), Target("other/data", create_pr=True))
+    assert (waits, stored(repo, "refs/pr/1")) == ([2], read(tiny_build()))
 
 
 STALLED = """
@@ -60,7 +98,7 @@ def test_a_program_whose_transfer_stalls_for_good_still_exits(hub, repo, tiny_bu
 
 
 def test_files_go_in_batches(hub, tiny_build, monkeypatch):
-    monkeypatch.setattr(upload, "BATCH_BYTES", 150_000)
+    monkeypatch.setattr(writing, "BATCH_BYTES", 150_000)
     floats = np.random.default_rng(0).random(50_000, np.float32).reshape(2, -1)  # Xet regroups their bytes
     folder = tiny_build(extra={f"plots/{i}.png": part.tobytes() for i, part in enumerate(floats)})
     publish(folder, Target(REPO))
@@ -98,6 +136,20 @@ def test_a_plain_push_replaces_a_format_1_release_which_keeps_its_tag(hub, cli, 
     runs = json.loads((old / "configs.json").read_text())
     next(iter(runs.values()))["seed"] += 1
     status, said = cli("--configs", write(tmp_path / "runs.json", runs), "--push", "--repo-id", REPO)
-    assert (status, "Measured anew (1)" in said) == (0, True), said
+    assert (status, "Runs measured anew (1)" in said) == (0, True), said
     assert stored(repo) == read(tmp_path / "out")
+    assert stored(repo, Manifest.read(old).release) == read(old)
+
+
+def test_a_plain_push_of_the_same_runs_replaces_a_format_2_release(hub, cli, tmp_path):
+    old = tmp_path / "old"
+    shutil.unpack_archive(project.ROOT / "tests/data/format2.zip", old)
+    runs = json.loads((old / "configs.json").read_text())
+    del runs["rising"], runs["rounded"]  # later releases refuse the one, and read the other differently
+    configs = write(old / "configs.json", runs)
+    rehash(old)
+    repo = hub.create(REPO, read(old))
+    status, said = cli("--configs", configs, "--push", "--repo-id", REPO)
+    assert (status, "anew" in said) == (0, False), said
+    assert stored(repo) == read(tmp_path / "out") != read(old)
     assert stored(repo, Manifest.read(old).release) == read(old)
