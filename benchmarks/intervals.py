@@ -8,7 +8,8 @@ from selftrain.configs import parse_config
 from selftrain.generator import engines, intervals, theory
 from selftrain.generator.stopping.scores import scores
 from selftrain.generator.summary import Summary, one_blas_thread
-from selftrain.tables import assembly
+from selftrain.tables.assembly import assemble
+from selftrain.tables.view import view
 
 BASE = {
     "covariance": {"kind": "spiked", "spikes": [25]},
@@ -28,6 +29,7 @@ CASES = {
     "p = n + 12": ({"p": 512}, [30, 100, 1000]),
     "n = 10, s = 10⁴, ρ = 50": (STRONG | {"n": 10, "p": 500}, [30, 100, 1000]),
     "n = 20, no signal, 40 rounds": ({"n": 20, "p": 60, "signal": [], "T": 40}, [100, 1000]),
+    "multivariate t rows, n = 20": ({"n": 20, "p": 60, "T": 3, "covariates": "multivariate_t"}, [30, 100]),
     "rounds 2 and 3 all but tied": ({"sigma": 1.3293}, [2, 30, 1000]),
 }
 IGCV = {"n": 100, "p": 200, "igcv": True, "leverage": "expected"}
@@ -47,13 +49,11 @@ def summaries(config, repeats):
         yield Summary(config.trials, means, squares, {"risk": own["risk"][:, :1]})
 
 
-def published(config, repeats, table):
-    prediction = assembly.predict(config)
-    for summary in summaries(config, repeats):
-        rows = {}
-        for name, part in assembly.parts(config, summary, prediction):
-            rows.setdefault(name, part)
-        yield [rows[name] for name in table]
+def published(config, repeats):
+    """Each repeat as a run of the tables."""
+    repeated = dict(zip(map(str, range(repeats)), summaries(config, repeats), strict=True))
+    runs = dict.fromkeys(repeated, config)
+    return view(assemble(runs, repeated), runs)
 
 
 def coverage(fields, repeats):
@@ -64,7 +64,8 @@ def coverage(fields, repeats):
         ~np.isnan(intervals.interval_factor(intervals.skewness_bound(config), config.trials)),
     )
     risk, bias, wrong = [], [], []
-    for curve, chosen in published(config, repeats, ("trajectories", "selection")):
+    for run in published(config, repeats):
+        curve, chosen = run.curve, run.selection
         risk.append(abs(curve.sim_risk - exact.risk) <= curve.interval_factor * curve.sim_se)
         bias.append(abs(curve.sim_B - exact.bias) <= curve.interval_factor * curve.sim_B_se)
         wrong.append(chosen.resolved and chosen.t_star_true != exact.risk.argmin())
@@ -74,7 +75,7 @@ def coverage(fields, repeats):
 def regret_coverage(trials, repeats):
     """The share of repeats with an interval for iGCV's regret, and of those that hold the mean of all."""
     rows = [
-        row for (row,) in published(parse_config(BASE | IGCV | {"trials": trials}), repeats, ["stopping"])
+        run.stopping["igcv"] for run in published(parse_config(BASE | IGCV | {"trials": trials}), repeats)
     ]
     truth, given = np.mean([row.regret for row in rows]), [row for row in rows if not np.isnan(row.regret_se)]
     return len(given) / repeats, np.mean(

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from time import perf_counter
 
+import numpy as np
 from engines import EXPECTED, POWER, SPIKE, seconds, shown
 
 import selftrain
@@ -36,6 +37,39 @@ def two_workers(name, configs):
         *(partial(compute, runs, Workers(jobs)) for jobs in (1, 2)), repeats=3, clock=perf_counter
     )
     print(f"| two workers against one, {name} | {shown(one)} to {shown(two)}: {one / two:.2f}x |", flush=True)
+
+
+def sweeps():
+    """Theories of one spike: a sweep against a loop of calls, and how it grows."""
+    base = SPIKE | {"n": 500, "T": 30}
+
+    def swept(count, **fields):
+        sweep = {
+            "covariance.spikes": np.geomspace(2, 1e4, count // 20)[:, None],
+            "rho": np.linspace(1.2, 5, 20),
+        }
+        return partial(selftrain.predict_risk, base | fields | {"sweep": sweep})
+
+    def loop():
+        for rho in np.linspace(1.2, 5, 200):
+            selftrain.predict_risk(base | {"rho": rho})
+
+    (each,) = np.divide(seconds(loop, repeats=2), 200)
+    print(f"| `predict_risk`, one spike, T = 30 | {shown(each)} |", flush=True)
+    for count, fields in ((10_000, {}), (100_000, {}), (10_000, {"T": None})):
+        (time,) = np.divide(seconds(swept(count, **fields), repeats=1), count)
+        name = f"a sweep of {count:,}{', T left out' if fields else ''}"
+        print(f"| {name} | {shown(time)} a run: {each / time:.1f}x a loop |", flush=True)
+
+
+def own_rules():
+    for n, trials in ((30, 2000), (300, 60)):
+        config = BASE | SPIKE | {"n": n, "T": 6, "trials": trials}
+        ours = partial(selftrain.simulate, config | {"igcv": True, "rules": ["loo"]}, jobs=1)
+        scored = (partial(selftrain.score_rules, config, {"two": lambda *_: 2}, jobs) for jobs in (1, 2))
+        plain, one, two = seconds(ours, *scored, repeats=2, clock=perf_counter)
+        times = f"{shown(one)}: {one / plain:.2f} times `simulate`'s; {one / two:.2f}x on two cores"
+        print(f"| `score_rules`, n = {n}, {trials:,} trials | {times} |", flush=True)
 
 
 def command(name, *arguments, status=0):
@@ -68,6 +102,8 @@ def main():
             clock=perf_counter,
         )
         print(f"| `self_train`, n = {n:,}, ρ = 2, 5 rounds | {shown(time)} |", flush=True)
+    sweeps()
+    own_rules()
     two_workers("300 runs", [SPIKE | {"trials": 40_000, "seed": seed} for seed in range(300)])
     two_workers("one long run", [POWER | {"trials": 2000}])
 
@@ -78,6 +114,7 @@ def main():
         Path("tiny.json").write_text(json.dumps({"tiny": tiny}))
         Path("bad.json").write_text(json.dumps({"bad": BASE}))
         command("`--help`", script, "--help")
+        command("`--predict`", script, "--predict", "spike=40", "n=300", "rho=2.2", "sigma=0.7")
         command("a config error", script, "--configs", "bad.json", status=2)
         command("build of the three U-shape runs", script, "--only", "u_shape*", "--no-cache")
         command("build of 1,000 tiny runs", script, "--configs", "tiny.json", "--no-cache")

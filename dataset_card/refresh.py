@@ -1,39 +1,32 @@
-"""Build the default dataset, and copy its card, report and figures into the repository for review."""
+"""Build the default dataset, and copy its card, report and figures into the repository for review.
+
+It also pins what the reduced catalogue publishes. So a test fails whenever these copies may be stale.
+"""
 
 import shutil
-from pathlib import Path
 
 from selftrain import project
+from selftrain.build import judged
 from selftrain.cli import main
 from selftrain.packager.pages import TEMPLATES
+from selftrain.tables.view import view
+from tests.support import cases, pinned
 
-CARD = Path(__file__).with_name("README.md")
-STAMP = CARD.with_name("inputs.sha256")
-PLOTS = CARD.parents[1] / "plots"
-
-
-def inputs_digest() -> str:
-    """Of all that decides what the pages and the figures say."""
-    stages = (
-        "configs",
-        "generator",
-        "tables",
-        "validator",
-        "experiments",
-        "packager",
-        "build.py",
-        "__init__.py",
-    )
-    return project.source_digest("configs.json", "dataset_card/", *(f"selftrain/{name}" for name in stages))
-
+OUT, PLOTS = project.ROOT / "out", project.ROOT / "plots"
+LINKS = {b"](plots/": b"](../plots/", b"](source/": b"](../"}
 
 if __name__ == "__main__":
-    out = CARD.parents[1] / "out"
-    if status := main(["--out", str(out)]):
+    if status := main(["--out", str(OUT)]):
         raise SystemExit(status)
-    for stale in PLOTS.glob("*.png"):
-        stale.unlink()
-    shutil.copytree(out / "plots", PLOTS, dirs_exist_ok=True)
+    shutil.rmtree(PLOTS)
+    shutil.copytree(OUT / "plots", PLOTS)
     for page in TEMPLATES:
-        CARD.with_name(page).write_bytes((out / page).read_bytes().replace(b"](plots/", b"](../plots/"))
-    STAMP.write_text(inputs_digest() + "\n")
+        text = (OUT / page).read_bytes()
+        for in_dataset, in_repository in LINKS.items():
+            text = text.replace(in_dataset, in_repository)
+        (project.TEMPLATES / page).write_bytes(text)
+
+    runs = cases.reduced_catalogue()
+    tables, _ = judged(cases.tables_of(runs), runs)
+    for name, text in pinned.snapshot(tables, view(tables, runs)).items():
+        (pinned.FOLDER / name).write_bytes(text.encode())

@@ -10,12 +10,15 @@ import tempfile
 import time
 from contextlib import contextmanager
 
+import pyarrow.parquet as pq
 import pytest
 
 from selftrain.cli import main
-from selftrain.configs import expanded
+from selftrain.configs import expanded, read_runs
 from selftrain.runner import workers
-from tests.support.cases import catalogue, write
+from selftrain.tables.layouts import LAYOUTS
+from selftrain.tables.view import view
+from tests.support.cases import reduced_catalogue, write
 from tests.support.standin import WRITE_TOKEN, StandIn
 
 
@@ -81,12 +84,19 @@ def build(cli, tmp_path):
 def reduced(tmp_path_factory):
     """A build of every experiment, with few trials. Tests only read it."""
     folder = tmp_path_factory.mktemp("reduced")
-    configs = write(folder / "runs.json", expanded(catalogue(seconds=0.02)))
+    configs = write(folder / "runs.json", expanded(reduced_catalogue()))
     assert (
         main(["--configs", str(configs), "--out", str(folder / "out"), "--cache-dir", str(folder / "cache")])
         == 0
     )
     return folder / "out"
+
+
+@pytest.fixture(scope="session")
+def published(reduced):
+    """That build's tables, and its runs as the report reads them."""
+    tables = {name: pq.read_table(reduced / f"data/{name}.parquet") for name in LAYOUTS}
+    return tables, view(tables, read_runs(reduced / "configs.json"))
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import doctest
 import json
 import os
 import re
+import runpy
 import subprocess
 import sys
 import threading
@@ -20,7 +21,7 @@ from selftrain.generator.summary import blocks
 from tests.support.cases import config, power_law, raw
 
 
-def published(folder, table, run_id):
+def rows_of(folder, table, run_id):
     return pd.read_parquet(folder / f"data/{table}.parquet").query("run_id == @run_id").reset_index(drop=True)
 
 
@@ -28,7 +29,7 @@ def published(folder, table, run_id):
 def test_simulate_and_predict_risk_give_the_published_rows(reduced, run_id):
     run, rows = (
         json.loads((reduced / "configs.json").read_text())[run_id],
-        published(reduced, "trajectories", run_id),
+        rows_of(reduced, "trajectories", run_id),
     )
     result = selftrain.simulate(selftrain.Config(**run))
     pd.testing.assert_frame_equal(result.to_pandas().iloc[:, 1:], rows.iloc[:, 1:], check_exact=True)
@@ -42,7 +43,7 @@ def test_simulate_and_predict_risk_give_the_published_rows(reduced, run_id):
 def test_self_train_on_a_drawn_trial_gives_its_published_rows(reduced, run_id):
     run, rows = (
         json.loads((reduced / "configs.json").read_text())[run_id],
-        published(reduced, "trials", run_id),
+        rows_of(reduced, "trials", run_id),
     )
     trial = selftrain.draw_trial(run, 1)
     fit = selftrain.self_train(trial.X, trial.y, trial.unlabeled, run["ridge"])
@@ -309,3 +310,8 @@ def test_a_rule_that_raises_keeps_its_error_as_the_cause():
 def test_rules_must_be_functions_with_names_of_their_own(rules):
     with pytest.raises(selftrain.InputError, match="function"):
         selftrain.score_rules(SCORED, rules)
+
+
+def test_the_example_on_real_rows_shows_that_their_lengths_cause_the_gap():
+    real, equalised = runpy.run_path(str(project.ROOT / "examples/real_rows.py"))["main"](trials=500)
+    assert (real < 0.6, 0.85 < equalised < 1.15) == (True, True)

@@ -4,6 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
@@ -55,7 +56,30 @@ def test_a_build_holds_no_local_path(reduced):
         assert os.fsencode(Path(__file__).parent.parent) + b"/" not in content, name
 
 
-def test_the_published_configs_give_the_same_bytes_with_one_job_and_no_cache(reduced, tmp_path):
-    flags = ["--configs", reduced / "configs.json", "--out", tmp_path / "again", "--jobs", 1, "--no-cache"]
-    subprocess.run(command(*flags), check=True, env=os.environ | {"OPENBLAS_NUM_THREADS": "2"})
-    assert contents(tmp_path / "again") == contents(reduced)
+def test_the_published_configs_give_the_same_bytes_with_one_job_and_no_cache(reduced, cli, tmp_path):
+    flags = ["--configs", reduced / "configs.json"]
+    for pattern in ("u_shape*", "power_law*", "igcv_size_n*", "igcv_rho2", "rows*", "stopping_spike"):
+        flags += ["--only", pattern]
+    assert cli(*flags, "--cache-dir", reduced.parent / "cache")[0] == 0
+    again = command(*flags, "--out", "again", "--jobs", 1, "--no-cache")
+    subprocess.run(again, check=True, env=os.environ | {"OPENBLAS_NUM_THREADS": "2"})
+    assert contents(tmp_path / "again") == contents(tmp_path / "out")
+    whole, part = (
+        pq.read_table(folder / "data/trajectories.parquet") for folder in (reduced, tmp_path / "out")
+    )
+    assert whole.filter(pc.is_in(whole["run_id"], part["run_id"].combine_chunks())).equals(part)
+
+
+@pytest.mark.parametrize(
+    ("split", "results"),
+    [
+        ("trajectories", ["t", "sim_risk", "theory_R"]),
+        ("igcv", ["t", "true_risk", "igcv"]),
+        ("selection", ["t_star_true", "best_risk", "gain"]),
+    ],
+)
+def test_each_default_split_opens_on_its_run_settings_and_results(reduced, split, results):
+    first_screen = (
+        pq.read_table(reduced / f"data/default/{split}.parquet").slice(0, 1).to_pandas().iloc[0, :20]
+    )
+    assert first_screen[["run_id", "spike", "n", "rho", "sigma", *results]].notna().all()

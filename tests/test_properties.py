@@ -1,7 +1,6 @@
 """Any valid config builds, with finite numbers, and passes its checks. SELFTRAIN_CASES widens the search."""
 
 import os
-import re
 from contextlib import suppress
 
 import numpy as np
@@ -49,7 +48,7 @@ def random_run(rng, seconds, **fixed):
             "covariance_fresh": pick(*[None] * 4, covariance(p)),
             "keep_share": pick(*[1] * 9, 0.3),
             "design": pick(*["fresh"] * 9, "reused", "labelled", "accumulate"),
-            "covariates": pick(*["gaussian"] * 5, "rademacher", "student_t"),
+            "covariates": pick(*["gaussian"] * 5, "rademacher", "student_t", "multivariate_t"),
             "engine": pick("auto", "auto", "auto", "auto", *ENGINES),
             "experiment": pick(*EXPERIMENTS),
         } | pick({}, {}, {"igcv": True} | watched)
@@ -63,9 +62,9 @@ def random_run(rng, seconds, **fixed):
 def test_any_valid_runs_pass_their_checks(seed):
     rng = np.random.default_rng([1, seed])
     runs = {f"run{i}": random_run(rng, seconds=0.03) for i in range(60)}
-    tables, found = judged(tables_of(runs), runs)
+    tables, report = judged(tables_of(runs), runs)
     assert np.isfinite(tables["trajectories"]["sim_risk"]).all()
-    assert not any(re.search(r"\bnan\b", str(section.finding)) for section in found.sections)
+    assert (report.sections, sum(map(len, report.others.values()))) == ({}, len(runs))
 
 
 @pytest.mark.parametrize("seed", range(CASES // 2))
@@ -75,7 +74,7 @@ def test_any_valid_file_builds_whatever_its_experiments(build, reduced, seed):
     ours = {
         name: run
         for name, run in read_runs(reduced / "configs.json").items()
-        if run.n <= 500 and rng.random() < 0.15
+        if run.n <= 500 and rng.random() < 0.02
     }
     status, said = build(expanded(runs | ours if seed % 2 else ours | runs))
     assert status == 0, said

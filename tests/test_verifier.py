@@ -52,9 +52,9 @@ def test_it_verifies_under_another_blas_kernel(original):
 
 
 def test_a_changed_file_fails_its_hash(cli, out):
-    (out / "plots/other_runs.png").write_bytes(b"")
+    (out / "plots/runs_1.png").write_bytes(b"")
     status, said = cli("--verify", out)
-    assert (status, "plots/other_runs.png" in said) == (1, True)
+    assert (status, "plots/runs_1.png" in said) == (1, True)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """From configs.json to typed runs. Nothing here imports NumPy, so that an error is reported at once."""
 
-from selftrain.configs.model import Config, parse_config
+from selftrain.configs.model import Config, altered, parse_config
 from selftrain.configs.reader import Runs, expanded, parse_runs, read_runs, select
 from selftrain.configs.settings import MEASUREMENT, OBSERVERS, filled_in
 
@@ -9,6 +9,7 @@ __all__ = [
     "OBSERVERS",
     "Config",
     "Runs",
+    "altered",
     "expanded",
     "filled_in",
     "parse_config",

@@ -29,7 +29,7 @@ from selftrain.configs.fields import (
     Spectrum,
     Spiked,
 )
-from selftrain.configs.settings import FOLLOWS, MAX_FEATURES, Settings
+from selftrain.configs.settings import FOLLOWS, MAX_FEATURES, Settings, filled_in
 from selftrain.errors import InputError, listing
 
 SUMMARY = """One run's fields, checked. Wherever a config is asked for, a dict of the same fields will do.
@@ -180,6 +180,11 @@ def parse_config(config: Config | Mapping[str, object], purpose: Purpose = "simu
         return validated(dict(config) if isinstance(config, Config) else config, purpose)
     except ValidationError as error:
         raise InputError("the config cannot be run:" + listing(explain(error))) from None
+
+
+def altered(config: Config, **changes: object) -> Config:
+    """With these changes and no others. Nothing is filled in anew, or refused."""
+    return parse_config(filled_in(config) | changes, "stored")
 
 
 def validated(fields: object, purpose: Purpose) -> Config:

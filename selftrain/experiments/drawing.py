@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from matplotlib import style
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
@@ -47,7 +48,8 @@ def save(draw: Callable[[Figure], None], path: Path) -> None:
     with style.context(["default", STYLE]):
         figure = Figure()
         draw(figure)
-        figure.savefig(path)
+        # savefig would lay it all out twice.
+        FigureCanvasAgg(figure).print_png(path)  # type: ignore[no-untyped-call]
 
 
 def points(

@@ -10,7 +10,7 @@ from selftrain.experiments.section import EARLIER_RELEASE, PAPER, Group, Measure
 from selftrain.experiments.words import count, percent, series, shown
 from selftrain.generator.intervals import LEAST_TRIALS
 from selftrain.generator.stopping.scores import best_round
-from selftrain.tables.schema import Ints
+from selftrain.tables.schema import Floats
 from selftrain.tables.view import Run
 from selftrain.validator import logbook
 
@@ -40,12 +40,12 @@ class IteratedGCV(Section):
         self.sizes = runs.where(experiment="igcv_size", rho=2)
         self.power_law = runs.one(experiment="igcv_power_law")
         pairs = (runs.where(experiment="leverage", leverage=kind) for kind in ("exact", "expected"))
-        self.agreement = min(np.mean(_picks(one) == _picks(other)) for one, other in zip(*pairs, strict=True))
+        self.pairs = [Group(pair) for pair in zip(*pairs, strict=True)]
+        self.agreement = min(np.equal(*map(best_round, _shared(pair, "igcv"))).mean() for pair in self.pairs)
 
         # Runs on matrices with one seed see the same data, so iGCV can pick among their ridges too.
         self.ridges = ridges = runs.where(experiment="igcv_ridge")
-        risks = np.vstack([run.by_trial(run.trials.risk)[:, : _shared_trials(ridges)] for run in ridges])
-        picked = best_round(np.vstack([run.by_trial(run.trials.igcv)[:, : risks.shape[1]] for run in ridges]))
+        risks, picked = np.vstack(_shared(ridges, "risk")), best_round(np.vstack(_shared(ridges, "igcv")))
         self.with_ridge = mean_over_trials(ridges[0], risks[picked, np.arange(len(picked))])
         self.without_ridge = mean_over_trials(ridges[0], picked_risks(ridges[0], ridges[0].trials.igcv))
 
@@ -61,6 +61,9 @@ class IteratedGCV(Section):
             < self.sizes[0].selection.regret_low,
             "it misses the round most often at the least ρ": self._near(min(self.cells.by("rho")))
             == min(map(self._near, self.helped.by("rho"))),
+            "paired runs share their data": all(
+                len(same.by("seed")) == 1 for same in (self.ridges, *self.pairs)
+            ),
             "expected leverage mostly picks exact iGCV's round": self.agreement > MOSTLY,
         }
 
@@ -134,9 +137,7 @@ def relative_regret(run: Run) -> float:
     return row.regret / (row.risk - row.regret)
 
 
-def _picks(run: Run) -> Ints:
-    return best_round(run.by_trial(run.trials.igcv))
-
-
-def _shared_trials(runs: Group) -> int:
-    return min(run.config.trials for run in runs)
+def _shared(runs: Group, column: str) -> list[Floats]:
+    """A column of `trials` for each run, by round and trial, over the trials that all have."""
+    trials = min(run.config.published_trials for run in runs)
+    return [run.by_trial(getattr(run.trials, column))[:, :trials] for run in runs]

@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from selftrain.configs import altered
 from selftrain.experiments import drawing, evidence
 from selftrain.experiments.drawing import BLACK, BLUE, GREEN, PINK, RED, SKY
 from selftrain.experiments.evidence import Estimate, least_risk, risk_at
@@ -30,7 +31,7 @@ class OtherProcedures(Section):
             for signal in ((1,), (0, 1))
         )
         self.unequal = self.by_id["rows_unequal_spike"]
-        as_gaussian = theory.of(self.unequal.config.model_copy(update={"covariates": "gaussian"})).exact
+        as_gaussian = theory.of(altered(self.unequal.config, covariates="gaussian")).exact
         assert as_gaussian
         self.gaussian_risk = as_gaussian.risk
         self.independent = runs.where(covariates="rademacher") + runs.where(covariates="student_t")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from selftrain.configs import Config, parse_config
+from selftrain.configs import Config, altered, parse_config
 from selftrain.experiments import drawing, evidence
 from selftrain.experiments.drawing import BLACK, BLUE, GREEN, GREY, PINK, RED, YELLOW
 from selftrain.experiments.evidence import Estimate, decided, risk_at, theory_round
@@ -202,9 +202,7 @@ def _theory_run(fields: dict[str, Any], spike: float) -> Config:
 
 
 def _ridge_first(run: Run) -> RidgeFirst:
-    return RidgeFirst(
-        run, Scan.of([run.config.model_copy(update={"ridge": 0, "T": ROUNDS})]).self_training[0]
-    )
+    return RidgeFirst(run, Scan.of([altered(run.config, ridge=0, T=ROUNDS)]).self_training[0])
 
 
 def _against_law(run: Run) -> tuple[float, float, float]:

@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from selftrain.configs import altered
 from selftrain.experiments import drawing, evidence
 from selftrain.experiments.drawing import BLACK, BLUE, GREEN, PINK, RED, YELLOW
 from selftrain.experiments.evidence import best, decided, theory_curves
@@ -24,9 +25,7 @@ class UShape(Section):
         self.main = runs.one(rho=2)
         config, law = self.main.config, OneSpike.of(self.main.config)
         self.rescaled = law.rescaled_risk(theory_curves(self.main))
-        ridges = theory.solve(
-            [config.model_copy(update={"T": 0, "ridge": ridge}) for ridge in RIDGES], ["equivalent"]
-        )
+        ridges = theory.solve([altered(config, T=0, ridge=ridge) for ridge in RIDGES], ["equivalent"])
         self.rescaled_ridge = min(
             law.rescaled_risk(fit.equivalent.curves)[0] for fit in ridges if fit.equivalent
         )

@@ -105,14 +105,6 @@ def signal_of(config: Settings) -> Array:
     return leading_signal(config, config.signal_length)
 
 
-def tracked_directions(config: Settings, t: int = 0) -> tuple[Array, Array]:
-    """Each spike's strength in round t, and its signal. Signal in the unit bulk is one more spike, of 1."""
-    spikes = config.spike_count
-    signal = leading_signal(config, config.tracked)
-    signal[spikes:] = np.sqrt(np.square(signal_of(config)[spikes:]).sum())
-    return leading_eigenvalues(config.phase(t).covariance, config.tracked), signal
-
-
 def null_risk(config: Settings) -> float:
     """βᵀΣβ, the risk of predicting zero."""
     return float(

@@ -1,6 +1,7 @@
 """Fill a dataset's folder: tables, figures, pages, source and manifest."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from selftrain.experiments.report import Report
 from selftrain.generator import SAMPLER_VERSION
 from selftrain.manifest import Manifest, data_files, digest, files_in, sha256
 from selftrain.packager import data, pages
-from selftrain.progress import progress
+from selftrain.progress import meter, progress
 from selftrain.tables.layouts import Tables
 
 TAG_DIGITS = 12
@@ -21,12 +22,15 @@ def package(
     folder: Path, tables: Tables, runs: Runs, report: Report, repo_id: str | None, environment: dict[str, str]
 ) -> Manifest:
     """Fill the empty `folder`."""
-    data.write_tables(folder, tables)
+    (folder / "plots").mkdir()
+    with ThreadPoolExecutor() as beside:  # Arrow writes without the GIL
+        written = beside.submit(data.write_tables, folder, tables)
+        for name, draw in progress(report.figures().items(), "Drawing figures"):
+            drawing.save(draw, folder / "plots" / f"{name}.png")
+        with meter("Writing tables"):
+            written.result()
     data.write_configs(folder, runs)
     release = release_tag(_hashes(folder))
-    (folder / "plots").mkdir()
-    for name, draw in progress(report.figures().items(), "Drawing figures"):
-        drawing.save(draw, folder / "plots" / f"{name}.png")
     for name, text in pages.render(tables, report, repo_id, release).items():
         (folder / name).write_bytes(text.encode())
     for name, path in project.source_files().items():

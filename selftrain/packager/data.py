@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 from pyarrow import parquet
 
 from selftrain.configs import Runs, expanded
-from selftrain.progress import progress
 from selftrain.tables.layouts import FIRST_SCREEN, SPLITS, Tables
 from selftrain.tables.schema import FLOAT, TEXT
 
@@ -49,7 +48,7 @@ def write_tables(folder: Path, tables: Tables) -> None:
     files = {parquet_file(name): table for name, table in tables.items()}
     files |= {split_file(name): table for name, table in default_splits(tables).items()}
     files |= {file: tables[name] for name, file in CSV_FILES.items() if name in tables}
-    for name, table in progress(files.items(), "Writing tables"):
+    for name, table in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
         with (folder / name).open("wb") as file:
             if name in CSV_FILES.values():

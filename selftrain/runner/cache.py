@@ -1,7 +1,8 @@
 """Finished runs on disk, one file each, keyed by all that affects their numbers."""
 
 import hashlib
-import io
+import json
+import math
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +20,7 @@ CHECKSUM_BYTES = 32
 
 
 class Cache:
-    """An entry is a checksum of its key and contents, then one NumPy record. Any other file is a miss."""
+    """An entry is a checksum of its key and contents, a line of shapes, and floats. Any other is a miss."""
 
     def __init__(self, folder: Path, environment: dict[str, str]) -> None:
         self._folder, self._environment = folder, environment
@@ -39,19 +40,20 @@ class Cache:
         checksum, contents = stored[:CHECKSUM_BYTES], stored[CHECKSUM_BYTES:]
         if checksum != _checksum(path, contents):
             return None
-        record = np.load(io.BytesIO(contents))
-        parts = ({name: record[part][name] for name in record[part].dtype.names} for part in PARTS)
-        return Summary(config.trials, *parts)
+        shapes, _, floats = contents.partition(b"\n")
+        rest, summary = np.frombuffer(floats), Summary(config.trials, {}, {}, {})
+        for part, name, shape in json.loads(shapes):
+            size = math.prod(shape)
+            getattr(summary, part)[name], rest = rest[:size].reshape(shape), rest[size:]
+        return summary
 
     def store(self, config: Config, summary: Summary) -> None:
-        parts = {part: getattr(summary, part) for part in PARTS}
-        layout = [
-            (part, [(name, float, a.shape) for name, a in arrays.items()]) for part, arrays in parts.items()
-        ]
-        path, contents = self._path(config), io.BytesIO()
-        np.save(contents, np.array(tuple(tuple(arrays.values()) for arrays in parts.values()), layout))
+        arrays = [(part, name, array) for part in PARTS for name, array in getattr(summary, part).items()]
+        shapes = json.dumps([(part, name, array.shape) for part, name, array in arrays])
+        contents = shapes.encode() + b"\n" + b"".join(array.tobytes() for _, _, array in arrays)
+        path = self._path(config)
         with self._writing():
-            path.write_bytes(_checksum(path, contents.getvalue()) + contents.getvalue())
+            path.write_bytes(_checksum(path, contents) + contents)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

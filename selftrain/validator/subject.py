@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from selftrain.configs import OBSERVERS, Config, filled_in, parse_config
+from selftrain.configs import OBSERVERS, Config, altered
 from selftrain.configs.support import (
     ANY_COVARIANCE,
     ANY_COVARIANCE_FRESH,
@@ -75,8 +75,3 @@ def subjects(runs: list[Run], enlarged: set[str]) -> Iterator[Subject]:
     comparisons = tolerances.comparisons(runs)
     for run, each in zip(runs, theories, strict=True):
         yield Subject(run, each, first_rounds.get(run, each), comparisons, run.run_id in enlarged)
-
-
-def altered(config: Config, **changes: object) -> Config:
-    """With these changes and no others. Nothing is filled in anew, or refused."""
-    return parse_config(filled_in(config) | changes, "stored")

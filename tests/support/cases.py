@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from pyarrow import csv
 
 from selftrain import project
-from selftrain.configs import parse_config, read_runs
+from selftrain.configs import parse_config
 from selftrain.configs.engine_specs import cost
 from selftrain.manifest import Manifest, sha256
 from selftrain.packager import release_tag
@@ -50,23 +50,15 @@ def affordable(run, seconds):
     return with_trials(run, min(run.trials, max(trials, 2)))
 
 
-def catalogue(seconds):
-    """The project's own runs with fewer trials, and thinner atlases."""
+def reduced_catalogue():
+    """Every one of the project's runs, with few trials. The grids and rules get just enough for errors."""
 
-    def is_kept(run):
-        in_an_atlas = run.experiment in ("atlas", "igcv_atlas")
-        if run.experiment == "leverage":
-            return run.n == 50
-        return not in_an_atlas or (run.spikes[0] in (1, 25, 1000) and run.rho in (2, 3) and run.sigma != 0.3)
+    def reduced(run):
+        if run.experiment in ("atlas", "igcv_atlas", "filtering") or run.rules:
+            return with_trials(run, 40)
+        return affordable(run, seconds=0.01)
 
-    runs = read_runs(project.CONFIGS)
-    # The findings on these need 30 trials.
-    scored = ("stopping_spike_rho", "igcv_joint_ridge0.3", "igcv_alpha0.5", "filter", "leverage_spike")
-    return {
-        run_id: with_trials(run, 30) if run_id.startswith(scored) else affordable(run, seconds)
-        for run_id, run in runs.items()
-        if is_kept(run)
-    }
+    return {run_id: reduced(run) for run_id, run in project.catalogue().items()}
 
 
 def tables_of(runs):

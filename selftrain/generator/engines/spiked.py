@@ -14,7 +14,7 @@ import numpy as np
 
 from selftrain.configs import Config
 from selftrain.generator.block import Block, stream
-from selftrain.generator.spectrum import Array, leading_eigenvalues, tracked_directions
+from selftrain.generator.spectrum import Array, leading_eigenvalues, leading_signal, signal_of
 
 
 def sample(config: Config, trials: range) -> Block:
@@ -79,7 +79,11 @@ class _Scales(NamedTuple):
 
 @lru_cache(maxsize=1)  # a power-law signal costs O(p), which is far more than a block of trials
 def _signal_and_scales(config: Config) -> tuple[Array, list[_Scales]]:
-    first, signal = tracked_directions(config)
+    spikes, first = config.spike_count, leading_eigenvalues(config.covariance, config.tracked)
+    signal = leading_signal(config, config.tracked)
+    signal[spikes:] = np.sqrt(
+        np.square(signal_of(config)[spikes:]).sum()
+    )  # the bulk's is one more spike, of 1
     by_phase = []
     for phase in config.phases:
         s = leading_eigenvalues(phase.covariance, len(signal))

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from selftrain.configs.engine_specs import ENGINES
+from selftrain.configs.support import features
 from selftrain.generator import engines
 from selftrain.generator.trial import Trial
 from tests.support import textbook
@@ -61,6 +63,36 @@ LAWS = [
         },
     ),
 ]
+# A setting that uses each feature. Every feature that a fast engine declares is tried on it.
+USING = {
+    "covariance=isotropic": {"covariance": ISOTROPIC},
+    "covariance=spiked": {"covariance": spiked(9, 0.5)},
+    "covariance=power_law": DECAYING,
+    "covariance=spectrum": {"covariance": spectrum(3, 1, 2, 1, 0.5, 1, 1, 0.1, 1)},
+    "covariance_fresh=isotropic": {"covariance_fresh": ISOTROPIC},
+    "covariance_fresh=spiked": {"covariance_fresh": spiked(3)},
+    "covariance_fresh=power_law": {"covariance_fresh": power_law()},
+    "covariance_fresh=spectrum": {"covariance_fresh": spectrum(3, 1, 2, 1, 0.5, 1, 1, 0.1, 1)},
+    "zero eigenvalues": {"covariance": spectrum(3, 1, 2, 1, 0.5, 1, 1, 0, 0)},
+    "signal=power_law": {"signal": power_law()},
+    "ridge": {"ridge": 0.2},
+    "ridge_fresh": {"ridge_fresh": 0.2},
+    "n_fresh": {"n_fresh": 5},
+    "pseudo_label_sigma": {"pseudo_label_sigma": 0.5},
+    "igcv": IGCV,
+    "leverage=expected": IGCV,
+}
+
+
+def declared_cases():
+    """A case for each feature that an engine declares, and that none of its cases above has."""
+    for name, engine in ENGINES.items():
+        covered = {used for its, fields in LAWS if its == name for used in features(config(T=2, **fields))}
+        for feature in [] if engine.forms_matrices else sorted(engine.support.features - covered):
+            yield name, {"n": 4, "p": 9} | USING[feature]
+
+
+LAWS += list(declared_cases())
 TRIALS = {"spiked": 20_000, "bidiagonal": 20_000, "matrix_free": 2500, "dense": 2000}
 TEXTBOOK_TRIALS = 10_000
 MOST_STATISTICS = 20  # of a case
@@ -109,6 +141,14 @@ def test_the_law_is_that_of_dense_trials_and_the_test_can_tell_one_more_row(engi
     dense = sample("dense", n=3, p=8, seed=2, **fields)
     assert least_p_value(sample(engine, n=3, p=8, **fields), dense) > LEVEL
     assert least_p_value(sample(engine, n=4, p=8, **fields), dense) < LEVEL
+
+
+@pytest.mark.parametrize("feature", USING)
+@pytest.mark.parametrize("name", ENGINES)
+def test_an_engine_refuses_just_the_features_that_it_does_not_declare(name, feature):
+    support, run = ENGINES[name].support, config(n=4, p=9, engine="dense", **USING[feature])
+    assert feature in features(run)
+    assert ("does not support" in (support.refusal(run) or "")) == bool({*features(run)} - support.features)
 
 
 def test_the_law_test_can_tell_the_two_kinds_of_expected_trace_apart():

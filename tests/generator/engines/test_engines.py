@@ -1,11 +1,13 @@
 """The dense engine against the textbook, and what every engine promises: its streams and its refusals."""
 
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import stats
 
-from selftrain.configs.engine_specs import cost
+from selftrain.configs.engine_specs import ENGINES, Cost, cost
 from selftrain.errors import InputError
 from selftrain.generator import engines, summary
 from selftrain.generator.trial import Trial
@@ -74,6 +76,20 @@ def test_a_pinned_engine_gives_the_numbers_of_release_1(engine, fields, last_mea
     assert summarised(config(engine=engine, **fields)).means["risk"][-1] == pytest.approx(
         last_mean_risk, rel=1e-9
     )
+
+
+@pytest.mark.parametrize("name", ENGINES)
+def test_refitting_an_engines_cost_changes_none_of_its_digits(name, monkeypatch):
+    fields = {"engine": name, "n": 12, "T": 40, "trials": 5000 if name in ("spiked", "bidiagonal") else 60}
+    before = summarised(config(**fields))
+    for other, engine in ENGINES.items():
+        monkeypatch.setitem(ENGINES, other, replace(engine, cost=lambda _: Cost(seconds=1e-3, memory=1)))
+    np.testing.assert_equal(vars(summarised(config(**fields))), vars(before))
+
+
+def test_multivariate_t_rows_have_the_covariance_and_unequal_lengths():
+    X = Trial(config(n=20_000, p=50, covariance=ISOTROPIC, covariates="multivariate_t"), 0).X
+    assert stats.kstest((X**2).mean(axis=1) * 5 / 3, stats.f(50, 5).cdf).pvalue > 0.01
 
 
 @pytest.mark.parametrize("engine", ["dense", "matrix_free"])

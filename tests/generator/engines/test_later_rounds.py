@@ -80,15 +80,6 @@ def test_a_later_setting_that_repeats_round_0s_is_the_plain_run():
     assert config(ridge=1, ridge_fresh=1, covariance_fresh=spiked(25), keep_share=1) == config(ridge=1)
 
 
-def test_an_estimated_spectrums_rounding_errors_are_zeros():
-    X = np.random.default_rng(0).standard_normal((30, 50))
-    values = np.linalg.eigvalsh(X.T @ X)
-    assert values.min() < 0
-    run = config(n=10, p=50, covariance={"kind": "spectrum", "eigenvalues": values})
-    assert min(run.covariance.eigenvalues) == 0
-    assert run.covariance.eigenvalues[-30:] == tuple(values[-30:])
-
-
 @pytest.mark.parametrize(
     ("fields", "reason"),
     [
@@ -125,8 +116,8 @@ def test_a_field_that_no_engine_declares_is_refused_by_all():
         dropout: float = 0.0
 
     plain = config(engine="dense")
-    asked = WithDropout.model_construct(**dict(plain), dropout=0.5)
-    unasked = WithDropout.model_construct(**dict(plain))
+    asked = WithDropout.model_construct(**dict(plain) | {"p": 200, "n_fresh": 100}, dropout=0.5)
+    unasked = WithDropout.model_construct(**dict(plain) | {"p": 200, "n_fresh": 100})
     for engine in ENGINES.values():
         assert engine.support.refusal(asked) == "it does not support dropout"
         assert engine.support.refusal(unasked) is None

@@ -1,0 +1,108 @@
+"""Each law against the exact mean or explicit matrices, at random settings that are on no published grid."""
+
+import numpy as np
+import pytest
+
+from selftrain.configs import parse_config
+from selftrain.generator import theory
+from selftrain.generator.theory.laws import OneSpike
+from tests.support.cases import raw, spiked
+
+
+def settings(count, T, n, **ranges):
+    """Each law and its theories. The settings are uniform in the logarithm."""
+    rng, ranges = (
+        np.random.default_rng(0),
+        {"s": (1.01, 1e5), "tau": (0.1, 7), "sigma": (0.1, 3), "r": (0.3, 3)} | ranges,
+    )
+    runs = []
+    for _ in range(count):
+        s, tau, sigma, r = (np.exp(rng.uniform(*np.log(ends))) for ends in ranges.values())
+        runs.append(
+            parse_config(raw(covariance=spiked(s), signal=[-r], rho=1 + tau, sigma=sigma, n=n, T=T), "theory")
+        )
+    return zip(map(OneSpike.of, runs), theory.solve(runs), strict=True)
+
+
+def test_some_round_helps_exactly_above_the_least_noise():
+    helps = []
+    for law, (exact, _, limit, _) in settings(500, T=200, n=10**6):
+        helps.append(law.sigma**2 > law.least_noise)
+        assert (exact.risk.argmin() > 0) == (limit.risk.argmin() > 0) == helps[-1]
+        assert (np.diff(limit.risk[limit.risk.argmin() :]) > -1e-12 * limit.risk.max()).all()
+    assert 0.2 < np.mean(helps) < 0.8
+
+
+def test_at_the_least_noise_round_1_ties_with_round_0():
+    sigma = OneSpike(s=7, rho=3, sigma=None, n=None, r=2).least_noise ** 0.5
+    run = parse_config(raw(covariance=spiked(7), signal=[2], rho=3, n=10**11, sigma=sigma), "theory")
+    first, second, *_ = theory.of(run).exact.risk
+    assert first == pytest.approx(second, rel=1e-9)
+
+
+def test_a_strong_spikes_best_round_and_least_risk():
+    """The margin is that of rounding t to a whole number; the other dropped terms are under 1%."""
+    for law, (exact, *_) in settings(200, T=300, n=10**5, s=(1e4, 1e7), tau=(0.1, 2), sigma=(0.5, 3)):
+        whole_rounds = np.log(law.rho) ** 2 * (1 + law.w * law.rho**0.5) / (4 * law.w * (law.w + 2))
+        assert abs(law.best_round - exact.risk.argmin()) <= 1
+        assert law.least_risk == pytest.approx(exact.risk.min(), rel=0.01 + whole_rounds)
+
+
+def test_tuned_ridges_risk_nears_its_law_as_the_spike_grows():
+    """The law takes the bulk's 1/(1 + κ) for 1/κ, and κ grows as the fourth root of s."""
+    for law, theories in settings(100, T=0, n=1000, s=(1e5, 1e12)):
+        kappa = (law.sigma**2 * law.rho * law.s / law.r**2) ** 0.25
+        assert law.tuned_ridge_risk == pytest.approx(theories.tuned_ridge.risk, rel=2 / kappa + 0.01)
+
+
+@pytest.mark.parametrize("n", [300, 3000, 30_000])
+def test_the_leak_closes_the_gap_to_the_exact_mean(n):
+    worst_without = 0
+    for law, (exact, _, limit, _) in settings(200, T=100, n=n, s=(1.01, 1e8), tau=(0.2, 7)):
+        assert limit.risk + law.leak(np.arange(101)) == pytest.approx(exact.risk, rel=(6 + 3 / law.tau) / n)
+        worst_without = max(worst_without, (exact.risk / limit.risk).max())
+    assert worst_without > 10
+
+
+@pytest.mark.parametrize(("s", "rho"), [(6, 1.5), (14, 3)])
+def test_the_direction_settles_at_pcas_overlap_on_explicit_matrices(s, rho):
+    rng, n, p = np.random.default_rng(0), 80, round(80 * rho)
+    law, scale = OneSpike(s, rho, 1, n), np.r_[s**0.5, np.ones(p - 1)]
+    X = rng.standard_normal((40, n, p)) * scale
+    by_pca = np.linalg.svd(X, full_matrices=False)[2][:, 0, 0] ** 2
+    y = X[..., :1] + rng.standard_normal((40, n, 1))
+    for _ in range(30):
+        coef = X.mT @ np.linalg.solve(X @ X.mT, y)
+        X = rng.standard_normal((40, n, p)) * scale
+        y = X @ coef
+    by_self_training = coef[:, 0, 0] ** 2 / (coef**2).sum(axis=(1, 2))
+    for overlaps in (by_pca, by_self_training):
+        assert overlaps.mean() == pytest.approx(law.settled_overlap, abs=3 * overlaps.std() / 40**0.5 + 2 / n)
+
+
+def test_the_overlap_is_0_up_to_the_threshold_and_the_theorems_limit_above_it():
+    for law, (_, _, limit, _) in settings(100, T=150, n=10**6, s=(1.01, 300), tau=(0.5, 3)):
+        overlap = law.overlap(limit)
+        last = np.flatnonzero(law.mean(limit) > 1e-6)[-1]
+        left_of_round_0 = (law.rho * law.k**2) ** -float(last) * (1 + law.sigma**2 / (law.tau * law.r**2))
+        assert (law.settled_overlap > 1e-15) == (law.rho * law.k**2 > 1)
+        assert overlap[last] == pytest.approx(law.settled_overlap, abs=min(left_of_round_0, 1) + 1e-6)
+
+
+def test_the_rescaled_risk_is_that_of_the_best_multiple_of_explicit_fits():
+    rng, (n, p, s), trials = np.random.default_rng(0), (8, 22, 11), 20_000
+    values, beta = np.r_[s, np.ones(p - 1)], np.r_[2, np.zeros(p - 1)]
+    run = parse_config(raw(covariance=spiked(s), signal=[2], n=n, p=p, T=3), "theory")
+    coef, risks = beta[:, None], []
+    for t in range(4):
+        X = rng.standard_normal((trials, n, p)) * values**0.5
+        coef = X.mT @ np.linalg.solve(X @ X.mT, X @ coef + (t == 0) * rng.standard_normal((trials, n, 1)))
+        risks.append(min((((c * coef[..., 0] - beta) ** 2) @ values).mean() for c in np.linspace(0.8, 2, 41)))
+    assert OneSpike.of(run).rescaled_risk(theory.of(run).exact) == pytest.approx(risks, rel=0.03)
+
+
+def test_the_rescaled_risk_gives_a_separate_programs_values_and_none_once_the_model_has_faded():
+    run = parse_config(raw(n=500, T=2000), "theory")
+    rescaled = OneSpike.of(run).rescaled_risk(theory.of(run).exact)
+    assert rescaled[[0, 2, 5, 15]] == pytest.approx([1.0778, 0.3900, 0.1426, 0.0995], abs=5e-5)
+    assert np.isnan(rescaled[-1])
