@@ -49,7 +49,7 @@ def theory(features, truth):
     beta, (squares,), *_ = np.linalg.lstsq(features, truth)
     misfit = squares / (len(truth) - P)  # what no linear model explains acts as more label noise
     model = {"covariance": {"kind": "spectrum", "eigenvalues": eigenvalues}, "signal": beta @ basis}
-    sizes = {"n": N, "p": P, "T": ROUNDS, "sigma": np.sqrt(NOISE**2 + misfit)}
+    sizes = {"n": N, "T": ROUNDS, "sigma": np.sqrt(NOISE**2 + misfit)}
     return selftrain.predict_risk(model | sizes).theory_R + misfit
 
 
