@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from selftrain.configs import Config, Runs, parse_config, parse_runs
-from selftrain.configs.engine_specs import ENGINES, matrix_engine
+from selftrain.configs.engine_specs import ENGINES, MAX_BYTES, cost, matrix_engine
 from selftrain.configs.fields import Rule
 from selftrain.errors import InputError
 from selftrain.generator.stopping.scores import OwnRules
@@ -145,7 +145,7 @@ def score_rules(config: ConfigLike, rules: OwnRules, jobs: int | None = None) ->
         config: A run or a sweep, as for `simulate`. It gets iGCV and an engine that forms matrices.
         rules: By name, functions `rule(X, y, unlabeled, coefs)` that return a round from 0 to T. `unlabeled`
             lists the batches of rounds 1..T, and `coefs` has a row for each round's model.
-        jobs: As for `simulate`. Long work sends copies of the rules to other processes.
+        jobs: As for `simulate`. Rules that keep state, such as a random generator, stay on one core.
 
     Returns:
         The columns of the `stopping` table, with a row for each run and rule. `difference` is the rule's mean
@@ -165,8 +165,7 @@ def score_rules(config: ConfigLike, rules: OwnRules, jobs: int | None = None) ->
             raise InputError(
                 f"rule {name!r} must be a function, with a name other than {', '.join(BUILT_IN_RULES)}"
             )
-    workers, runs = _workers(jobs), parse_runs(_on_matrices(config))
-    runs = {run_id: run.model_copy(update={"rules": (*run.rules, "loo")}) for run_id, run in runs.items()}
+    workers, runs = _workers(jobs), _scored_runs(config)
     scores = assemble_rules(runs, compute(runs, workers, own_rules=rules), list(rules))
     return scores.to_pandas()
 
@@ -192,10 +191,20 @@ def draw_trial(config: ConfigLike, i: int) -> Trial:
     return Trial(run, int(i))
 
 
-def _on_matrices(config: ConfigLike) -> ConfigLike:
-    """What is no config is left to be reported."""
-    wanted = {"igcv": True, "engine": matrix_engine()}
-    return {**dict(config), **wanted} if isinstance(config, Config | Mapping) else config
+def _scored_runs(config: ConfigLike) -> Runs:
+    """With iGCV and leave-one-out, which takes an engine that forms matrices."""
+    if isinstance(config, Config | Mapping):  # anything else is left to be reported
+        config = {**dict(config), "igcv": True, "engine": "auto"}
+    try:
+        runs = {
+            run_id: parse_config(dict(run) | {"igcv": True, "rules": (*run.rules, "loo")})
+            for run_id, run in parse_runs(config).items()
+        }
+    except InputError as error:
+        raise InputError(f"with the iGCV and leave-one-out that score_rules adds, {error}") from None
+    if max(cost(run, own_rules=True).memory for run in runs.values()) > MAX_BYTES:
+        raise InputError(f"a trial's batches would need over {MAX_BYTES / 1e9:.0f} GB; lower n, p or T")
+    return runs
 
 
 def _workers(jobs: int | None) -> Workers:

@@ -18,7 +18,7 @@ SOURCES = {
     "exact": "exact means",
     "equivalent": "by the deterministic equivalent, an approximation for large n",
 }
-FADED = 1e-6  # a risk within this share of that of predicting zero belongs to a model that has vanished
+ALIKE = 1e-6  # two risks within this share of each other
 
 
 def answer(settings: Sequence[str]) -> str:
@@ -28,7 +28,7 @@ def answer(settings: Sequence[str]) -> str:
         (run,) = theory_runs(fields).values()
     except InputError as error:
         as_keys = str(error).replace("covariance.spikes[0]", "spike").replace("covariance.alpha", "alpha")
-        raise InputError(as_keys) from None
+        raise InputError(as_keys.replace("shorten it, or raise p", "raise p")) from None
     theories = theory.of(run)
     curves = theories.curves(theories.best)
     assert curves and theories.best
@@ -42,12 +42,19 @@ def answer(settings: Sequence[str]) -> str:
     elif best == 0:
         lines = [f"Self-training does not help: stop at round 0, with a risk of {first:.3g}."]
         lines.append(f"Round 1 would make it {risk[1]:.3g}.")
-    elif abs(least - zero) <= FADED * zero:
+    elif abs(least - zero) <= ALIKE * zero:
         lines = [f"Self-training only shrinks the model to zero, which takes the risk {fall}."]
         lines.append("No round does better than predicting zero.")
     else:
-        stop = f"the risk is still falling at round {best}" if best == run.T else f"stop at round {best}"
+        if best < run.T:
+            stop = f"stop at round {best}"
+        elif risk[-2] - least <= ALIKE * least:
+            stop = f"the risk has levelled off by round {best}"
+        else:
+            stop = f"the risk is still falling at round {best}"
         lines = [f"Self-training helps: {stop}.", f"The risk falls {fall} there, by {1 - least / first:.1%}."]
+    if least > zero * (1 + ALIKE):
+        lines.append(f"Predicting zero does better, with a risk of {zero:.3g}.")
 
     if tuned := theories.tuned_ridge:
         lines.append(f"One tuned ridge fit (ridge={tuned.ridge:.3g}) has a risk of about {tuned.risk:.3g}.")

@@ -141,6 +141,8 @@ def test_plot_draws_a_result_as_the_card_does():
     assert halves == pytest.approx(result.interval_factor * result.sim_se)
     assert ax.lines[-1].get_xydata().tolist() == [[2, result.sim_risk.min()]]
     assert selftrain.predict_risk(raw()).plot(ax) is ax
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["theory", "simulation"]
+    assert ax.get_title().startswith("s = 25, n = ")
     assert len(selftrain.simulate(raw(n=20, igcv=True)).plot().containers) == 2
     pyplot.close("all")
 
@@ -289,8 +291,30 @@ def test_slow_lambdas_go_to_other_processes_and_give_the_same_numbers(monkeypatc
     with pytest.raises(selftrain.InputError, match=r'rule "late", trial \d+: it raised ZeroDivisionError'):
         selftrain.score_rules(config, {"late": lambda *_: 1 // (os.getpid() == here)}, jobs=2)
     lock = threading.Lock()
-    with pytest.raises(selftrain.InputError, match="pass jobs=1"):
-        selftrain.score_rules(config, {"locked": lambda *_: int(lock.locked())}, jobs=2)
+    locked = selftrain.score_rules(config, {"locked": lambda *_: int(lock.locked())}, jobs=2)
+    assert locked.risk.iloc[-1] == alone.risk["where"]
+
+
+def test_a_random_rule_scores_the_same_on_any_number_of_cores(monkeypatch):
+    def scores(jobs):
+        rng = np.random.default_rng(0)
+        return selftrain.score_rules(SCORED | {"trials": 40}, {"dice": lambda *_: rng.integers(4)}, jobs)
+
+    monkeypatch.setattr("selftrain.runner.workers.START_SECONDS", 0)
+    pd.testing.assert_frame_equal(scores(2), scores(1), check_exact=True)
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [
+        ({"n": 2000, "T": 100}, "batches would need over 8 GB; lower n, p or T"),
+        ({"n": 20_000, "leverage": "expected"}, "lower n, p, T or trials"),
+        ({"keep_share": 0.5}, "iGCV and leave-one-out that score_rules adds"),
+    ],
+)
+def test_a_run_that_cannot_be_scored_is_refused_with_a_mend_that_works(fields, reason):
+    with pytest.raises(selftrain.InputError, match=reason):
+        selftrain.score_rules(SCORED | fields, {"mine": smallest_model})
 
 
 @pytest.mark.parametrize("answer", [-1, 5, 1.5, None, True, "2", np.array([1, 2]), float("nan")], ids=repr)

@@ -7,7 +7,7 @@ import pytest
 
 from selftrain import CheckError, InputError
 from selftrain.compare import Comparison
-from tests.support.cases import config, format1, raw
+from tests.support.cases import config, raw, released
 
 RUNS = {"first": config(T=1), "mine": config(T=3)}
 TRAJECTORIES = {
@@ -78,7 +78,7 @@ def test_a_theory_column_is_compared_with_both_of_ours(compare, values, verdict)
 
 
 def test_the_theory_of_a_format_1_dataset_is_seen_to_be_the_papers_formula(cli, tmp_path):
-    old = format1(tmp_path / "old")
+    old = released(1, tmp_path / "old")
     status, said = cli("--configs", old / "configs.json", "--logbook", old / "trajectories.csv")
     assert (status, "Their theory_R follows our closed_form_R" in said) == (0, True), said
 

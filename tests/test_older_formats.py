@@ -91,6 +91,16 @@ def test_a_missing_row_is_caught(cli, tmp_path):
     assert cli("--verify", "out")[0] == 1
 
 
+def test_a_missing_table_is_caught(cli, tmp_path):
+    old = released(2, tmp_path / "out")
+    manifest = json.loads((old / "manifest.json").read_text())
+    del manifest["files"]["data/stopping.parquet"]
+    (old / "data/stopping.parquet").unlink()
+    write(old / "manifest.json", manifest)
+    rehash(old)
+    assert "the table stopping is missing" in cli("--verify", old)[1]
+
+
 @pytest.mark.parametrize("version", [1, 2])
 def test_its_configs_give_the_same_numbers_and_the_new_build_replaces_it(build, cli, tmp_path, version):
     old = released(version, tmp_path / "out")

@@ -73,6 +73,8 @@ def test_the_answer_gives_the_theorys_numbers(cli):
         ("spike=25 n=500 p=100", "does not help"),
         ("spike=1 n=500 rho=2", "only shrinks the model to zero"),
         ("spike=100 n=500 rho=1.1 T=10", "still falling at round 10"),
+        ("spike=0.5 n=300 rho=1.2 pseudo_label_sigma=0.1", "has levelled off"),
+        ("spike=0.5 n=300 rho=1.2 pseudo_label_sigma=0.1", "Predicting zero does better, with a risk of 0.5"),
         ("spike=25 n=500 rho=2 T=0", "Leave out T"),
         ("alpha=1 n=5e2 rho=2", "stop at round 14"),
         ("alpha=1 n=500 rho=2", "an approximation"),

@@ -27,7 +27,11 @@ def size(config: object) -> int:
     for field, values in sweep.items():
         if not isinstance(values, list) or not values:
             raise ValueError(f'give "{field}" a list of at least one value')
-        if field == "sweep" or ("." in field and field.partition(".")[0] not in OBJECTS):
+        if (
+            not isinstance(field, str)
+            or field == "sweep"
+            or ("." in field and field.partition(".")[0] not in OBJECTS)
+        ):
             raise ValueError(f'"{field}" cannot be swept; name a field, or one like "covariance.spikes"')
     return math.prod(map(len, sweep.values()))
 

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from selftrain.configs import Runs
 from selftrain.experiments import drawing
 from selftrain.experiments.drawing import BLUE, COLOURS
+from selftrain.experiments.words import setting
 from selftrain.tables.layouts import Tables
 from selftrain.tables.schema import Floats
 from selftrain.tables.view import Run, view
@@ -27,16 +28,26 @@ def plot(tables: Tables, configs: Runs, ax: Axes | None) -> Axes:
 
     with style.context(drawing.STYLE):
         ax = ax or pyplot.subplots()[1]
+        alone = len(configs) == 1
         if "trials" not in tables:
             starts = np.cumsum([config.T + 1 for config in configs.values()])[:-1]
             risks = np.split(tables["trajectories"]["theory_R"].to_numpy(), starts)
-            _draw_lines(ax, dict(zip(configs, risks, strict=True)))
-        elif len(runs := view(tables, configs)) == 1 and runs[0].igcv:
-            drawing.draw_igcv(ax, runs[0])
-            ax.legend()
+            _draw_lines(ax, dict(zip(["theory"] if alone else configs, risks, strict=True)))
+        elif alone:
+            _draw_one(ax, *view(tables, configs))
         else:
-            _draw_simulated(ax, runs)
+            _draw_simulated(ax, view(tables, configs))
+        if alone:
+            ax.set_title(setting(*configs.values()))
     return ax
+
+
+def _draw_one(ax: Axes, run: Run) -> None:
+    if run.igcv:
+        drawing.draw_igcv(ax, run)
+    else:
+        drawing.draw_risk(ax, BLUE, run, "simulation")
+    _finish(ax, {run.run_id: run.curve.sim_risk})
 
 
 def _draw_simulated(ax: Axes, runs: list[Run]) -> None:

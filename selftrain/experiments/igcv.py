@@ -55,7 +55,10 @@ class IteratedGCV(Section):
                 run.selection.t_star_igcv == theory_round(run) for run in self.expected
             ),
             "it captures nearly all the gain in the median setting": self.median > NEARLY_ALL,
-            "it captures least where there is little to gain": self.worst.selection.theory_gain < SMALL_GAIN,
+            "both extremes lie where there is little to gain": all(
+                self.helped[i].selection.theory_gain < SMALL_GAIN
+                for i in (self.shares.argmin(), self.shares.argmax())
+            ),
             "it does little harm where round 0 is best": self.harm < LITTLE_HARM,
             "its regret falls as n grows": self.sizes[-1].selection.regret
             < self.sizes[0].selection.regret_low,
@@ -65,6 +68,9 @@ class IteratedGCV(Section):
                 len(same.by("seed")) == 1 for same in (self.ridges, *self.pairs)
             ),
             "expected leverage mostly picks exact iGCV's round": self.agreement > MOSTLY,
+            "a choice among ridges lowers the risk": self.with_ridge.value < self.without_ridge.value,
+            "a large share can hide a large regret": captured(self.dearest) > MOSTLY
+            and relative_regret(self.dearest) > LITTLE_HARM,
         }
 
     def _near(self, rho: float) -> float:
@@ -119,7 +125,7 @@ class IteratedGCV(Section):
         text = (
             f"At ρ = {series(run.config.rho for run in runs)}, it is in "
             f"{series(percent(share, 1) for share in shares)} of {count(runs[0].config.trials, 'trial')}. "
-            "A small sample may well hold no miss, so this does not contradict what they saw."
+            "Their sample may well have held no miss, and ours shows that misses occur."
         )
         enough = runs[0].config.trials >= LEAST_TRIALS
         return Measured(text, [decided(enough, share < 1) for share in shares])

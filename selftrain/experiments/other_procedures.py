@@ -11,7 +11,7 @@ from selftrain.experiments.section import OURS, Group, Measured, Section, claim
 from selftrain.generator import theory
 from selftrain.validator import logbook
 
-INDEPENDENT_MARGIN = 0.05  # of the risk, for rows with independent entries against the Gaussian theory
+MARGIN = 0.05  # of the risk, for a theory that is only approximate here
 ORDER_OF_MAGNITUDE = 10
 
 
@@ -30,6 +30,12 @@ class OtherProcedures(Section):
             )
             for signal in ((1,), (0, 1))
         )
+        self.all_drawn = runs.one(signal=(1,), keep_share=1, n_fresh=self.on_spike[1].config.phases[-1].drawn)
+        self.filter_gaps = [
+            (run, run.curve.sim_risk / run.curve.theory_R - 1, run.curve.sim_se / run.curve.theory_R)
+            for run in self.on_spike[1:]
+        ]
+        self.filter_gap = max(np.abs(gap).max() for _, gap, _ in self.filter_gaps)
         self.unequal = self.by_id["rows_unequal_spike"]
         as_gaussian = theory.of(altered(self.unequal.config, covariates="gaussian")).exact
         assert as_gaussian
@@ -51,9 +57,14 @@ class OtherProcedures(Section):
             "off the spike, no run beats predicting zero": all(
                 run.selection.best_risk > run.facts.null_risk for run in self.off_spike
             ),
-            "independent entries follow the Gaussian theory": self.independent_gap < INDEPENDENT_MARGIN,
+            "independent entries follow the Gaussian theory": self.independent_gap < MARGIN,
             "unequal rows do not": Estimate(self.gaussian_risk[0], 0).surely_below(risk_at(self.unequal, 0)),
             "their own exact mean holds": False not in evidence.meets_exact_mean(self.unequal).cases,
+            "a filter beats fitting all that it draws": least_risk(filtered[0]).surely_below(
+                least_risk(self.all_drawn)
+            ),
+            "no filtered run clearly leaves its theory": False
+            not in evidence.agreement(self.filter_gaps, MARGIN, "The gap").cases,
         }
 
     def draw(self, figure: Figure) -> None:

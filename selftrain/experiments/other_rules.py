@@ -38,6 +38,7 @@ class OtherRules(Section):
         self.strong = runs.where(variant=None)  # the paper's signals, which lie in the strongest directions
         self.weak = Group(run for run in runs if run not in self.strong)
         self.main = runs.one(run_id="stopping_spike")
+        self.losses = sum(_lead(run, run.trials.pooled).surely_below(0) for run in self.weak)
 
     def conclusions(self) -> dict[str, object]:
         return {

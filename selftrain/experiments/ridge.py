@@ -65,6 +65,7 @@ class RidgeFirst(NamedTuple):
 class AgainstRidge(Section):
     name, labels = "ridge", ("tuned_ridge", "ridge_first", "atlas")
     least_strong = 100  # the least spike at which the law is judged
+    few_rows = 50  # an n at which there is no window
 
     def __init__(self, runs: Group) -> None:
         super().__init__(runs)
@@ -73,13 +74,14 @@ class AgainstRidge(Section):
         self.config = config = simulated.one(ridge=0).config
         self.large_batch = round(LARGE_BATCH * config.p)
         fields = {"n": config.n, "p": config.p, "sigma": config.sigma, "signal": config.signal}
-        self.main, self.noisier, self.fixed_energy, self.large_batches = (
+        self.main, self.noisier, self.fixed_energy, self.large_batches, self.small = (
             Scan.of([_theory_run(fields | change(s), s) for s in SPIKES])
             for change in (
                 lambda s: {},
                 lambda s: {"sigma": 2 * config.sigma},
                 lambda s: {"signal": [s**-0.5]},
                 lambda s: {"n_fresh": self.large_batch},
+                lambda s: {"n": self.few_rows, "p": round(config.rho * self.few_rows)},
             )
         )
         law = replace(OneSpike.of(config), s=SPIKES)
@@ -106,7 +108,9 @@ class AgainstRidge(Section):
             "the law's round is never more than one off": self.round_errors.max() <= 1,
             "self-training wins in one window": len(window) == 2
             and self.main.ridge[0] < self.main.self_training[0],
-            "so it does by the formulas": len(self.by_law.window) == 2,
+            "so it does by the formulas, and for a fixed signal": len(self.by_law.window)
+            == len(self.fixed_energy.window)
+            == 2,
             "no simulated contest clearly goes against the window": False not in self._window_cases(),
             "noise, a fixed signal and large batches each bring it nearer": all(
                 scan.window[0] < window[0] for scan in (self.noisier, self.fixed_energy, self.large_batches)
@@ -115,6 +119,7 @@ class AgainstRidge(Section):
                 each.wins for each in self.ridge_first
             ]
             == [False, True, True, True, True],
+            "with few rows, ridge wins at every spike": (self.small.ridge < self.small.self_training).all(),
         }
 
     def draw(self, figure: Figure) -> None:

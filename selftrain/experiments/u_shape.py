@@ -19,6 +19,7 @@ ALIKE = 1.25  # two risks within this factor are about the same
 
 class UShape(Section):
     name, labels = "u_shape", ("u_shape",)
+    low_noise = 0.1  # a σ at which rescaled rounds gain nothing
 
     def __init__(self, runs: Group) -> None:
         super().__init__(runs)
@@ -29,6 +30,7 @@ class UShape(Section):
         self.rescaled_ridge = min(
             law.rescaled_risk(fit.equivalent.curves)[0] for fit in ridges if fit.equivalent
         )
+        self.quiet = theory.of(altered(config, sigma=self.low_noise)).exact
         self.gaps = np.array([np.abs(run.curve.closed_form_R / run.curve.theory_R - 1).max() for run in runs])
 
     def conclusions(self) -> dict[str, object]:
@@ -45,6 +47,9 @@ class UShape(Section):
             < ALIKE * self.rescaled.min()
             and 2 * self.rescaled[-1] < self.main.selection.theory_best_risk,
             "rescaled ridge does about as well": self.rescaled_ridge < ALIKE * self.rescaled[-1],
+            "with little noise, round 0 is below that level": self.quiet
+            and self.quiet.risk[0] < OneSpike.of(self.main.config).rescaled_risk(self.quiet)[-1],
+            "the theorem's V runs low": (self.main.curve.closed_form_V < self.main.curve.theory_V).all(),
         }
 
     def draw(self, figure: Figure) -> None:

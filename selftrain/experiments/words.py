@@ -3,6 +3,9 @@
 import math
 from collections.abc import Iterable
 
+from selftrain.configs import Config
+from selftrain.tables.layouts import described
+
 ABSENT = "–"
 
 
@@ -44,3 +47,12 @@ def series(items: Iterable[object]) -> str:
     """Such as "1, 2 and 3"."""
     words = list(map(shown, items))
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def setting(config: Config) -> str:
+    """Such as "s = 25, n = 500, ρ = 2, σ = 1"."""
+    values = described("", config)
+    symbols = {"spike": "s", "alpha": "α", "n": "n", "rho": "ρ", "sigma": "σ"}
+    return ", ".join(
+        f"{symbol} = {shown(values[c])}" for c, symbol in symbols.items() if values[c] is not None
+    )

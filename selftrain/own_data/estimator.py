@@ -58,6 +58,7 @@ class SelfTrainingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  #
 
     Examples:
         >>> import numpy as np
+        >>> from selftrain import SelfTrainingRegressor
         >>> rng = np.random.default_rng(0)
         >>> X = rng.standard_normal((500, 60)) * np.r_[5, np.ones(59)]  # one strong direction
         >>> y = X[:, 0] + rng.standard_normal(500)

@@ -150,6 +150,7 @@ def self_train(
 
     Examples:
         >>> import numpy as np
+        >>> from selftrain import self_train
         >>> rng = np.random.default_rng(0)
         >>> X, *batches = rng.standard_normal((6, 50, 75)) * np.r_[5, np.ones(74)]  # one strong direction
         >>> fit = self_train(X, X[:, 0] + rng.standard_normal(50), batches)

@@ -35,6 +35,7 @@ FILTERS: dict[str, Callable[..., object]] = {
     "series": words.series,
     "sig": words.rounded,
     "percent": words.percent,
+    "setting": lambda run: words.setting(run.config),
     "risk_at": evidence.risk_at,
     "least_risk": evidence.least_risk,
     "best": evidence.best,

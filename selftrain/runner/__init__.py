@@ -26,7 +26,7 @@ def compute(
     todo = {run_id: run for run_id, run in runs.items() if run_id not in done}
     if cache and todo:
         cache.require_writable()
-    costs = {run_id: cost(run) for run_id, run in progress(todo.items(), "Planning")}
+    costs = {run_id: cost(run, bool(own_rules)) for run_id, run in progress(todo.items(), "Planning")}
     work = {run_id: _seconds(run, costs[run_id], run.trials) for run_id, run in todo.items()}
     seconds = sum(work.values())
     memory = max((each.memory for each in costs.values()), default=0)

@@ -6,7 +6,6 @@ from concurrent.futures import BrokenExecutor
 from functools import cached_property
 from itertools import chain
 from multiprocessing import current_process
-from pickle import PicklingError
 from typing import NamedTuple
 
 import numpy as np
@@ -68,12 +67,17 @@ class Workers:
         if (jobs := self._affordable(memory)) == 1:
             yield from map(run_unit, units)
             return
-        from selftrain.runner.processes import in_processes
+        from selftrain.runner.processes import in_processes, pickled
 
+        if first.own_rules:
+            # A rule that changes as it runs would start anew in each unit that is sent, so it stays here.
+            for unit in units:
+                before = pickled(unit.own_rules)
+                yield run_unit(unit)
+                if before and pickled(unit.own_rules) == before:
+                    break
         try:
             yield from in_processes(run_unit, units, jobs)
-        except PicklingError as error:
-            raise InputError("a rule cannot be sent to another process; pass jobs=1") from error
         except BrokenExecutor:
             raise InputError(
                 "a worker was killed, most likely for want of memory; lower --jobs and build again"

@@ -71,7 +71,7 @@ def _follow_the_data(folder: Path, manifest: Manifest, stored: Tables, runs: Run
     if not our_source.items() <= manifest.files.items():
         same_columns = all(table.column_names == LAYOUTS[name].schema.names for name, table in data.items())
         if manifest.format_version < FORMAT_VERSION or not same_columns:
-            return "Other code made it, with other columns, so its pages and checks table were not compared."
+            return "Other code made it, so its pages, checks table and any other runs were not compared."
         validate(data, runs)
         return "It passes all checks. Its pages and checks table were not compared, as other code made them."
     tables, report = judged(data, runs)

@@ -24,13 +24,14 @@ RELATIVE = 1e-6  # which allows for another BLAS kernel
 # A value that is a small difference of large ones is also allowed a share of its run's largest risk.
 OF_RISK, OF_IGCV = 1e-9, 1e-6
 
-FIRST_TABLES = {"trajectories", "igcv", "selection", "runs", "trials", "directions"}  # that every format has
+FIRST_FORMAT = {"stopping": 2}  # of each table that format 1 lacks
 # An older dataset has nulls in these throughout a run whose theory came later.
 FROM_THEORY = {
     "kappa",
     "equivalent_survival",
     *(c.name for c in columns_of(Predicted) + columns_of(PredictedChoice) if c.nullable),
 }
+BY_SOURCE = {"theory_R", "theory_B", "theory_V"}  # which a run has if it names their source
 FORMAT_1_FACTOR = 2.0  # the standard errors that made an interval, for `resolved`
 
 Scales = dict[str, tuple[float, float, float]]
@@ -56,7 +57,7 @@ def faults(
         if name in stored:
             shared = [column for column in stored[name].column_names if column in ours.column_names]
             yield from differences(name, ours.select(shared), stored[name], scales)
-        elif name in FIRST_TABLES:
+        elif format_version >= FIRST_FORMAT.get(name, 1):
             yield f"the table {name} is missing"
     yield from (
         f"{name} should have no rows" for name in stored.keys() - {*expected, "checks"} if len(stored[name])
@@ -92,7 +93,8 @@ def _as_it_was_meant(
             theirs = stored[name][column]
             may_be_null = today[name][column].is_null()
             if column in FROM_THEORY:
-                with_a_value = stored[name]["run_id"].filter(theirs.is_valid()).combine_chunks()
+                sign = curves["theory_source"] if column in BY_SOURCE else theirs
+                with_a_value = stored[name]["run_id"].filter(sign.is_valid()).combine_chunks()
                 may_be_null = pc.or_(may_be_null, pc.invert(pc.is_in(stored[name]["run_id"], with_a_value)))
             if pc.any(null := pc.and_(theirs.is_null(), may_be_null)).as_py():
                 in_full[name] = _with(in_full[name], column, pc.if_else(null, None, in_full[name][column]))
@@ -139,6 +141,8 @@ def _slack(column: str, run_ids: pa.ChunkedArray, scales: Scales) -> Array:
     risk, labels, floor = np.array(list(scales.values()))[by_row].T
     if column.startswith("sim_residual"):  # a ridgeless fit's residual is rounding error itself
         return np.asarray(OF_RISK * np.sqrt(risk + labels))
+    if column.startswith("sim_survival"):  # a share of the signal, whatever the risk
+        risk = np.maximum(risk, 1)
     return np.asarray(
         (OF_IGCV if column.startswith(("igcv", "loo", "holdout", "pooled")) else OF_RISK) * risk + floor
     )

@@ -59,10 +59,13 @@ def test_rounded_zeros_give_the_true_zero_risk_or_an_error_whose_mend_does(way, 
         np.arange(1.0, 11) ** -17,
         10.0 ** -np.arange(0, 18, 3),
         np.exp(-np.arange(40.0)),
+        np.exp(-(np.arange(60.0) ** 2) / 100),
+        np.arange(1, 1001, dtype=np.float32) ** -4,
+        np.r_[np.arange(1.0, 101) ** -8, np.zeros(20)],
         np.r_[1e12, np.ones(50)],
         np.r_[[1e5] * 3, np.linspace(2, 0.5, 20)],
     ],
-    ids=range(6),
+    ids=range(9),
 )
 def test_a_steep_spectrum_with_no_gap_and_a_spike_over_ones_keep_their_meaning(values):
     assert read(values) == tuple(values)
@@ -111,3 +114,20 @@ def test_a_rising_spectrum_under_a_whole_signal_is_the_falling_one_reversed():
     assert selftrain.predict_risk(rising).theory_R == pytest.approx(
         selftrain.predict_risk(reversed_).theory_R
     )
+
+
+@pytest.mark.parametrize(
+    "way", ["eigvalsh", "clipped", "absolute", "SVD of the covariance", "SVD of the rows"]
+)
+@pytest.mark.parametrize(("dtype", "decay"), [(np.float32, 1.5), (np.float32, 2.5), (np.float64, 5)])
+def test_real_values_that_run_into_the_rounded_zeros_are_never_misread(way, dtype, decay):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        rotation, _ = np.linalg.qr(rng.standard_normal((100, 100)))
+        X = rng.standard_normal((50, 100)) / np.arange(1, 101) ** decay @ rotation
+        try:
+            rank = np.count_nonzero(read(WAYS[way](X.astype(dtype))))
+        except InputError as error:
+            assert 'as rounded zeros do; add "rank"' in str(error)
+        else:
+            assert rank == 50

@@ -183,6 +183,8 @@ REFUTATIONS = {
         each("curve", times(1.03), "closed_form_R"),
         each("curve", np.sort, "theory_V"),
         each("curve", times(0.5), "theory_V"),
+        None,
+        each("curve", times(1.1), "closed_form_V"),
     ],
     "spikes": [
         each("curve", reverse, "theory_R"),
@@ -203,6 +205,7 @@ REFUTATIONS = {
         by_setting("curve", "sim_risk", lambda run: run.curve.sim_risk * (3 if run.config.T else 1)),
         None,
         each("selection", times(0.9), "tuned_ridge_risk"),
+        None,
     ],
     "finite_n": [
         each("curve", lambda risk: risk - 1e-4, "closed_form_R"),
@@ -229,6 +232,8 @@ REFUTATIONS = {
             "igcv",
             lambda run: run.trials.igcv * (1 + run.trials.t * (run.config.leverage == "exact")),
         ),
+        by_setting("trials", "risk", lambda run: run.trials.risk + run.config.ridge),
+        each("stopping", times(0.01), "regret"),
     ],
     "other_rules": [
         by_setting("stopping", "regret_high", lambda _: 0),
@@ -245,6 +250,8 @@ REFUTATIONS = {
         each("curve", times(1.1), "theory_R"),
         each("curve", times(0.6), "sim_risk"),
         each("curve", times(2), "exact_R"),
+        by_setting("curve", "sim_risk", lambda run: run.curve.sim_risk / run.config.keep_share),
+        each("curve", times(1.1), "theory_R"),
     ],
 }
 

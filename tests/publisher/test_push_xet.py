@@ -14,7 +14,7 @@ from selftrain import project
 from selftrain.errors import HubError
 from selftrain.manifest import Manifest
 from selftrain.publisher import Target, connection, publish, writing
-from tests.support.cases import format1, raw, rehash, write
+from tests.support.cases import raw, rehash, released, write
 from tests.support.pushes import MORE_RUNS, REPO, read, stored
 from tests.support.standin import Reply, refusal
 
@@ -131,7 +131,7 @@ def test_a_pull_request_a_push_verifying_and_loading_all_work_through_xet(hub, c
 
 
 def test_a_plain_push_replaces_a_format_1_release_which_keeps_its_tag(hub, cli, tmp_path):
-    old = format1(tmp_path / "old")
+    old = released(1, tmp_path / "old")
     repo = hub.create(REPO, read(old))
     runs = json.loads((old / "configs.json").read_text())
     next(iter(runs.values()))["seed"] += 1

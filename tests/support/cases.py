@@ -85,10 +85,6 @@ def released(version, folder):
     return folder
 
 
-def format1(folder):
-    return released(1, folder)
-
-
 def rehash(folder, **changes):
     """Make a dataset's manifest match its files."""
     manifest = Manifest.read(folder)

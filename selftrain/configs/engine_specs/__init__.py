@@ -7,7 +7,7 @@ from selftrain.configs.engine_specs import bidiagonal, dense, matrix_free, spike
 from selftrain.configs.engine_specs.spec import Cost, Engine
 from selftrain.configs.settings import Settings
 
-__all__ = ["ENGINES", "Cost", "cost", "matrix_engine", "require_room_for_theory", "resolve"]
+__all__ = ["ENGINES", "MAX_BYTES", "Cost", "cost", "matrix_engine", "require_room_for_theory", "resolve"]
 
 ENGINES = {each.name: each for each in (spiked.ENGINE, bidiagonal.ENGINE, matrix_free.ENGINE, dense.ENGINE)}
 
@@ -22,9 +22,10 @@ def matrix_engine() -> str:
     return next(name for name, engine in ENGINES.items() if engine.forms_matrices)
 
 
-def cost(config: Settings) -> Cost:
-    """The cost of a validated config on its own engine."""
-    return _cost(config, ENGINES[config.engine])
+def cost(config: Settings, own_rules: bool = False) -> Cost:
+    """The cost of a validated config on its own engine. A user's rules are handed every batch at once."""
+    seconds, memory = _cost(config, ENGINES[config.engine])
+    return Cost(seconds, memory + own_rules * dense.kept_batches(config))
 
 
 def _cost(config: Settings, engine: Engine) -> Cost:

@@ -59,8 +59,13 @@ def _cost_of_rules(config: Settings) -> Cost:
     if "pooled" in config.rules:  # every batch is kept, and the pilot is fitted once
         pooled = n + config.T * rows
         seconds += (1e-3 + 1e-9 * rank**3 + 3e-11 * pooled * p * min(p, 8 * rank + 4 * rounds)) / rounds
-        memory += 24 * p * (pooled + rounds) + 64 * rank * p
+        memory += kept_batches(config) + 24 * p * rounds + 64 * rank * p
     return Cost(seconds, memory)
+
+
+def kept_batches(config: Settings) -> float:
+    """The bytes that all the rounds' rows take, with their copies."""
+    return 24 * config.p * (config.n + config.T * config.phases[-1].drawn)
 
 
 def _limit(config: Settings) -> str | None:
