@@ -219,7 +219,8 @@ def test_a_bad_sweep_names_the_cause(sweep, reason):
         selftrain.predict_risk(raw(sweep=sweep))
 
 
-def test_a_long_sweep_shows_progress(terminal):
+def test_a_long_sweep_shows_progress(terminal, monkeypatch):
+    monkeypatch.setattr("selftrain.progress.QUIET_SECONDS", 0)
     with terminal:
         selftrain.predict_risk(raw(sweep={"sigma": np.linspace(0, 1, 1000)}))
     assert "Working out the theory" in terminal.getvalue()

@@ -26,7 +26,6 @@ LEAST_RIDGE = 1e-30  # a smaller one would underflow in the theory
 SINGLE_ROUNDING, DOUBLE_ROUNDING = 1e-6, 1e-14
 # A gap is a step down by this factor, which is also this many times the step before it.
 GAP, GAP_OVER_LAST_STEP = 30, 3
-ERROR_SPREAD = 3  # errors above 0 may be this many times the largest one below
 RAGGED = 1.01  # a formula's steps only grow or only shrink; noise has them do both, by this factor
 
 # What a config is read for. A theory needs no engine, and a stored config is taken as it was computed.
@@ -69,7 +68,7 @@ def _zeros_restored(eigenvalues: tuple[float, ...], rank: int | None) -> tuple[f
         )
     if rank is None:
         rank = _apparent_rank(falling)
-        _refuse_noisy_tail(falling[:rank])
+        _refuse_noisy_tail(falling[:rank], known_error=-falling[-1])
     elif rank > len(falling) or falling[rank - 1] <= 0:
         raise ValueError(f"fewer than {rank} eigenvalues are above 0; lower rank")
     elif rank < len(falling) and falling[rank] == falling[rank - 1]:
@@ -80,11 +79,7 @@ def _zeros_restored(eigenvalues: tuple[float, ...], rank: int | None) -> tuple[f
 def _apparent_rank(falling: list[float]) -> int:
     """How many of the eigenvalues are real. Below a gap, the rest are rounding error or else in doubt."""
     largest, known_error = falling[0], -falling[-1]
-    positive = [
-        value
-        for value in falling
-        if value > ERROR_SPREAD * known_error and value >= largest / 10**MAX_DECADES
-    ]
+    positive = [value for value in falling if value > known_error and value >= largest / 10**MAX_DECADES]
     last_step = 1.0
     for rank, (above, below) in enumerate(pairwise(positive), 1):
         step = above / below
@@ -101,7 +96,7 @@ def _apparent_rank(falling: list[float]) -> int:
     return len(positive)
 
 
-def _refuse_noisy_tail(falling: list[float]) -> None:
+def _refuse_noisy_tail(falling: list[float], known_error: float) -> None:
     """Real eigenvalues may run into the rounded zeros with no gap between them."""
     in_float32 = array("f", falling).tolist() == falling
     rounding = (SINGLE_ROUNDING if in_float32 else DOUBLE_ROUNDING) * falling[0]
@@ -109,10 +104,11 @@ def _refuse_noisy_tail(falling: list[float]) -> None:
     steps = [above / below for above, below in pairwise(tail)]
     changes = [later / earlier for earlier, later in pairwise(steps)]
     ragged = changes and max(changes) > RAGGED and min(changes) < 1 / RAGGED
-    if ragged or (1 in steps and tail[-1] != 1):  # a bulk of ones was written, and any other tie is a floor
+    floored = 1 in steps and tail[-1] != 1  # a bulk of ones was written, not estimated
+    if ragged or floored or falling[-1] <= GAP * known_error:
         raise ValueError(
-            f"{len(tail)} eigenvalues are under {rounding:.2g} and fall unevenly, as rounded zeros do; add "
-            '"rank" to say how many of all are real, which for a sample covariance is at most its rows'
+            'the smallest eigenvalues look like noise, as rounded zeros do; add "rank" to say how many '
+            "are real, which for a sample covariance is at most its rows"
         )
 
 
