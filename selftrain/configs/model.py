@@ -7,7 +7,6 @@ from itertools import pairwise, takewhile
 from typing import Any, Self
 
 from pydantic import (
-    ModelWrapValidatorHandler,
     SerializerFunctionWrapHandler,
     ValidationError,
     ValidationInfo,
@@ -16,6 +15,7 @@ from pydantic import (
     model_serializer,
     model_validator,
 )
+from pydantic.functional_validators import ModelWrapValidatorHandler
 
 from selftrain.configs import engine_specs, messages
 from selftrain.configs.fields import (
