@@ -6,8 +6,8 @@ from itertools import product
 import pytest
 
 from selftrain import CheckError
+from selftrain.generator import theory
 from selftrain.generator.stopping.igcv import IteratedGCV
-from selftrain.generator.theory import deterministic_equivalent, exact_mean
 from selftrain.runner import compute
 from selftrain.runner.workers import Workers
 from selftrain.tables.assembly import assemble
@@ -52,7 +52,7 @@ def test_the_allowance_covers_the_equivalents_true_error(spike, signal):
     """With no signal the risk decays for ever, and the equivalent's relative error grows with it."""
     for n, rho, sigma in product((300, 1000), (1.1, 2, 8, 50), (0, 1)):
         run = config(covariance=spiked(spike), signal=signal, n=n, rho=rho, sigma=sigma, T=40)
-        exact, equivalent = exact_mean(run), deterministic_equivalent(run)
+        exact, equivalent, *_ = theory.of(run)
         allowed = tolerances.allowance(run, equivalent) + tolerances.numerical_error(exact.risk, 0)
         assert (abs(exact.risk - equivalent.curves.risk) <= allowed).all()
 
