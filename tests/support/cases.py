@@ -18,6 +18,8 @@ from selftrain.runner import compute
 from selftrain.runner.workers import Workers
 from selftrain.tables.assembly import assemble
 
+FIRST_DENSE = "igcv_joint_ridge0"  # it gives the CSV files their first errors of residuals
+
 
 def spiked(*spikes):
     return {"kind": "spiked", "spikes": list(spikes)}
@@ -53,12 +55,12 @@ def affordable(run, seconds):
 def reduced_catalogue():
     """Every one of the project's runs, with few trials. The grids and rules get just enough for errors."""
 
-    def reduced(run):
-        if run.experiment in ("atlas", "igcv_atlas", "filtering") or run.rules:
+    def reduced(run_id, run):
+        if run.experiment in ("atlas", "igcv_atlas", "filtering") or run.rules or run_id == FIRST_DENSE:
             return with_trials(run, 40)
         return affordable(run, seconds=0.01)
 
-    return {run_id: reduced(run) for run_id, run in project.catalogue().items()}
+    return {run_id: reduced(run_id, run) for run_id, run in project.catalogue().items()}
 
 
 def tables_of(runs):
