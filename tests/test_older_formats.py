@@ -17,7 +17,7 @@ def changed_configs(folder, change):
     rehash(folder)
 
 
-@pytest.mark.parametrize(("name", "runs"), [("1", 9), ("1_edges", 6), ("2", 8)])
+@pytest.mark.parametrize(("name", "runs"), [("1", 9), ("1_edges", 6), ("2", 8), ("3", 10)])
 def test_it_verifies_in_full(cli, tmp_path, name, runs):
     old = released(name, tmp_path / "out")
     assert json.loads((old / "manifest.json").read_text())["format_version"] == int(name[0])

@@ -82,7 +82,7 @@ def command(*arguments):
 
 
 def released(version, folder):
-    """Unpack a small dataset of an older format. Commit f8d274b built format 1's, and 9681ccc format 2's."""
+    """Unpack a small dataset of an older format. Commits f8d274b, 9681ccc and d8ca19f built formats 1-3."""
     shutil.unpack_archive(project.ROOT / f"tests/data/format{version}.zip", folder)
     return folder
 
