@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import BaseModel, StringConstraints, ValidationError
+from pydantic import BaseModel, PositiveInt, StringConstraints, ValidationError
 
 from selftrain.errors import InputError
 
 NAME = "manifest.json"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 CHECKPOINTS = ".ipynb_checkpoints"  # Jupyter's copies of the files that were opened in it
 _CLUTTER = re.compile(
@@ -28,7 +28,7 @@ RelativePath = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*(/\w[\w.-]*)
 class _Versions(BaseModel, frozen=True):
     """What every format has."""
 
-    format_version: int = FORMAT_VERSION
+    format_version: PositiveInt = FORMAT_VERSION
     package_version: str
 
 

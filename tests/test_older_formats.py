@@ -9,6 +9,8 @@ import pytest
 from selftrain.manifest import FORMAT_VERSION
 from tests.support.cases import alter, rehash, released, write
 
+MISREAD = ("rising", "rounded", "dipping")  # runs whose configs a later release refuses
+
 
 def changed_configs(folder, change):
     configs = json.loads((folder / "configs.json").read_text())
@@ -23,7 +25,12 @@ def test_it_verifies_in_full(cli, tmp_path, name, runs):
     assert json.loads((old / "manifest.json").read_text())["format_version"] == int(name[0])
     status, said = cli("--verify", old)
     assert (status, f"{runs} of {runs} runs" in said) == (0, True), said
-    assert f"1 of {runs} runs" in cli("--verify", old, "--only", "stop")[1]
+    assert "The checks were not run" in said
+    assert "not recomputed" not in said
+    assert ("REPORT.md" in said) == (name[0] != "1")
+    said = cli("--verify", old, "--only", "stop")[1]
+    assert f"1 of {runs} runs" in said
+    assert "source/, the values of the runs that were not recomputed." in said
 
 
 def test_runs_that_were_misread_verify_as_they_were_computed_and_are_named(cli, tmp_path):
@@ -38,14 +45,14 @@ def test_a_later_limit_does_not_block_it(cli, tmp_path, monkeypatch):
 
 SHARED = ["trajectories.theory_R", "trajectories.exact_R", "trajectories.sim_se", "igcv.igcv", "runs.kappa"]
 SHARED += ["selection.regret", "trials.risk", "directions.sim_survival"]
+SINCE_2 = ["trajectories.interval_factor", "stopping.risk_se", "trials.pooled"]
 
 
 @pytest.mark.parametrize(
     ("version", "place"),
     [(1, place) for place in (*SHARED, "selection.regret_se")]
-    + [
-        (2, place) for place in (*SHARED, "trajectories.interval_factor", "stopping.risk_se", "trials.pooled")
-    ],
+    + [(2, place) for place in (*SHARED, *SINCE_2)]
+    + [(3, place) for place in (*SHARED, *SINCE_2, "selection.theory_gain")],
 )
 def test_one_altered_value_is_caught_though_the_manifest_matches(cli, tmp_path, version, place):
     alter(released(version, tmp_path / "out"), *place.split("."))
@@ -53,7 +60,7 @@ def test_one_altered_value_is_caught_though_the_manifest_matches(cli, tmp_path, 
     assert (status, place in said) == (1, True)
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 @pytest.mark.parametrize(
     ("place", "change"),
     [
@@ -73,7 +80,7 @@ def test_so_is_a_flipped_or_a_removed_one(cli, tmp_path, version, place, change)
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        (lambda configs: configs.pop("spikes"), "runs that configs.json lacks:\n  spikes"),
+        (lambda configs: configs.pop("power"), "runs that configs.json lacks:\n  power"),
         (lambda configs: configs["spike"].update(seed=9), "recomputed values differ"),
         (lambda configs: configs["spike"].update(ridge=1), "an engine that cannot sample them:\n  spike"),
     ],
@@ -91,21 +98,11 @@ def test_a_missing_row_is_caught(cli, tmp_path):
     assert cli("--verify", "out")[0] == 1
 
 
-def test_a_missing_table_is_caught(cli, tmp_path):
-    old = released(2, tmp_path / "out")
-    manifest = json.loads((old / "manifest.json").read_text())
-    del manifest["files"]["data/stopping.parquet"]
-    (old / "data/stopping.parquet").unlink()
-    write(old / "manifest.json", manifest)
-    rehash(old)
-    assert "the table stopping is missing" in cli("--verify", old)[1]
-
-
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_its_configs_give_the_same_numbers_and_the_new_build_replaces_it(build, cli, tmp_path, version):
     old = released(version, tmp_path / "out")
     configs = json.loads((old / "configs.json").read_text())
-    configs = {run_id: run for run_id, run in configs.items() if run_id not in ("rising", "rounded")}
+    configs = {run_id: run for run_id, run in configs.items() if run_id not in MISREAD}
     before = pq.read_table(old / "data/trajectories.parquet").filter(pc.field("run_id").isin(list(configs)))
     assert build(configs)[0] == 0
     after = pq.read_table(old / "data/trajectories.parquet")

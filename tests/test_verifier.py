@@ -3,13 +3,18 @@
 import json
 import os
 import platform
+import re
 import shutil
 import subprocess
 
+import pyarrow.parquet as pq
 import pytest
+from pyarrow import csv
 
 from selftrain.cli import main
-from tests.support.cases import alter, command, power_law, raw, rehash, spiked, write
+from selftrain.manifest import FORMAT_VERSION, Manifest
+from selftrain.tables.layouts import LAYOUTS
+from tests.support.cases import alter, command, power_law, raw, rehash, released, rewrite, spiked, write
 
 RUNS = {
     "spikes": raw(covariance=spiked(25, 5), signal=[1, 1], trials=200),
@@ -38,9 +43,25 @@ def out(original, tmp_path):
     return shutil.copytree(original, tmp_path / "out")
 
 
+def as_if_other_code_made_it(folder):
+    (folder / "source/selftrain/__init__.py").write_text("")
+    rehash(folder)
+    return folder
+
+
+@pytest.fixture(params=[1, 2, 3, "ours", "other code"])
+def any_format(request, tmp_path):
+    """A dataset of each format. Today's comes twice: with this code in source/, and with other code."""
+    if isinstance(request.param, int):
+        return released(request.param, tmp_path / "out")
+    out = request.getfixturevalue("out")
+    return out if request.param == "ours" else as_if_other_code_made_it(out)
+
+
 def test_an_untouched_build_verifies_without_the_cache(cli, out, tmp_path):
     status, said = cli("--verify", out)
     assert (status, "6 of 6 runs" in said, "card and checks table follow" in said) == (0, True, True)
+    assert said.endswith("Checked by hash alone: the figures.\n")
     assert "1 of 6 runs" in cli("--verify", out, "--only", "stop")[1]
     assert not (tmp_path / "cache").exists()
 
@@ -99,6 +120,95 @@ def test_a_default_split_that_is_not_its_table_is_caught(cli, out):
     assert (status, "data/default/selection.parquet" in said) == (1, True)
 
 
+def test_each_lost_file_is_named_though_the_manifest_matches(cli, any_format):
+    manifest = Manifest.read(any_format)
+    names = [name for name in manifest.files if not name.startswith("source/")]
+    assert {"README.md", "igcv.csv", "data/directions.parquet"} < {*names}
+    for name in names:
+        saved = (any_format / name).read_bytes()
+        (any_format / name).unlink()
+        rehash(any_format)
+        status, said = cli("--verify", any_format, "--only", "spikes")  # a run with no rows in some tables
+        assert (status, said.endswith(f"files are missing:\n  {name}\n")) == (1, True), said
+        (any_format / name).write_bytes(saved)
+        manifest.write(any_format)
+
+
+@pytest.mark.parametrize("lost", ["plots", "source"])
+def test_a_lost_folder_is_named(cli, any_format, lost):
+    shutil.rmtree(any_format / lost)
+    rehash(any_format)
+    status, said = cli("--verify", any_format)
+    assert (status, f"files are missing:\n  {lost}/" in said) == (1, True)
+
+
+def test_figures_cannot_be_dropped_together_with_their_links(cli, any_format):
+    shutil.rmtree(any_format / "plots")
+    for page in any_format.glob("*.md"):
+        page.write_bytes(re.sub(rb"!\[.*", b"", page.read_bytes()))
+    rehash(any_format)
+    status, said = cli("--verify", any_format)
+    assert (status, "these pages show none" in said) == (1, True)
+
+
+def test_a_module_lost_from_our_own_source_is_named(cli, out):
+    (out / "source/selftrain/build.py").unlink()
+    rehash(out)
+    status, said = cli("--verify", out)
+    assert (status, said.endswith("missing:\n  source/selftrain/build.py\n")) == (1, True)
+
+
+def test_a_column_lost_from_every_copy_is_named(cli, any_format):
+    table = pq.read_table(any_format / "data/trajectories.parquet")
+    rewrite(any_format, "trajectories", table.drop_columns("sim_risk"))
+    status, said = cli("--verify", any_format)
+    assert (status, "sim_risk is missing" in said) == (1, True)
+
+
+def test_a_column_lost_from_any_one_file_is_named(cli, any_format):
+    for path in [*any_format.glob("data/**/*.parquet"), *any_format.glob("*.csv")]:
+        saved = path.read_bytes()
+        table = csv.read_csv(path) if path.suffix == ".csv" else pq.read_table(path)
+        lost = max(table.column_names, key=lambda name: table[name].null_count)
+        (csv.write_csv if path.suffix == ".csv" else pq.write_table)(table.drop_columns(lost), path)
+        rehash(any_format)
+        status, said = cli("--verify", any_format)
+        assert (status, path.name in said, f"{lost} is missing" in said) == (1, True, True), said
+        path.write_bytes(saved)
+
+
+@pytest.mark.parametrize(
+    ("change", "fault"),
+    [
+        (lambda table: table.append_column("note", table["t"]), "note does not belong"),
+        (lambda table: table.append_column("t", table["t"]), "t should be one column of int64"),
+        (
+            lambda table: table.set_column(2, "t", table["t"].cast("string")),
+            "t should be one column of int64",
+        ),
+    ],
+)
+def test_an_added_or_retyped_column_is_named(cli, out, change, fault):
+    rewrite(out, "trials", change(pq.read_table(out / "data/trials.parquet")))
+    status, said = cli("--verify", out)
+    assert (status, fault in said) == (1, True)
+
+
+def test_a_dataset_cannot_pass_for_one_of_a_format_with_fewer_files_or_columns(cli, out):
+    for version, fault in [
+        (1, "no such files for these runs:\n  REPORT.md"),
+        (2, "theory_gain does not belong"),
+    ]:
+        rehash(out, format_version=version)
+        status, said = cli("--verify", out)
+        assert (status, fault in said) == (1, True), said
+
+
+def test_no_column_is_marked_for_a_format_that_is_yet_to_come():
+    for layout in LAYOUTS.values():
+        assert layout.schema_in(FORMAT_VERSION) == layout.schema
+
+
 def test_added_files_are_named_and_added_code_fails(cli, out):
     (out / "notes.txt").touch()
     status, said = cli("--verify", out)
@@ -111,7 +221,8 @@ def test_the_datasets_code_is_never_run(cli, out):
     (out / "source/selftrain/__init__.py").write_text("open('ran', 'w')")
     rehash(out)
     status, said = cli("--verify", out)
-    assert (status, "were not compared" in said, (out.parent / "ran").exists()) == (0, True, False)
+    assert (status, (out.parent / "ran").exists()) == (0, False)
+    assert said.endswith("by hash alone: the figures, README.md, REPORT.md, the checks table, source/.\n")
 
 
 def test_another_sampler_version_names_the_package_to_install(cli, out):

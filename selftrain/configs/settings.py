@@ -1,9 +1,10 @@
 """A run's fields, and what follows from them. `model.py` adds the rules that tie fields together."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, TypeAdapter
 
@@ -39,6 +40,21 @@ OBSERVERS = frozenset({"igcv", "leverage", "rules"})
 FOLLOWS = {"n_fresh": "n", "ridge_fresh": "ridge", "covariance_fresh": "covariance"}
 # How many trials of a run are published one by one, where not all are.
 PUBLISHED_TRIALS, PUBLISHED_WITH_EXPECTED_LEVERAGE = 3, 200
+
+
+class Since:
+    """Marks a field's annotation with the first dataset format that has its column. No mark means format 1.
+
+    A field that is an object also has a column for each parameter, and those that came `later` are named.
+    """
+
+    def __init__(self, version: int, **later: int) -> None:
+        self.version = version
+        self.later = later
+
+    @classmethod
+    def among(cls, annotations: Iterable[object]) -> Self:
+        return next((mark for mark in annotations if isinstance(mark, cls)), cls(1))
 
 
 @dataclass(frozen=True)
@@ -80,19 +96,25 @@ class Settings(Strict):
     n: Rows = Field(description="labelled rows")
     rho: Annotated[Number, Field(gt=0)] = _optional(None, "ρ = p/n")
     p: Annotated[Integer, Field(ge=1, le=MAX_FEATURES)] = _optional(None, "features")
-    covariance: Covariance = Field(description="Σ: `isotropic`, `spiked`, `power_law` or `spectrum`")
-    signal: Signal = Field(description="β's leading coordinates, with the rest 0, or a `power_law`")
+    covariance: Annotated[Covariance, Since(1, rank=3)] = Field(
+        description="Σ: `isotropic`, `spiked`, `power_law` or `spectrum`"
+    )
+    signal: Annotated[Signal, Since(1, alpha=2)] = Field(
+        description="β's leading coordinates, with the rest 0, or a `power_law`"
+    )
     T: Integer = Field(ge=0, le=MAX_ROUNDS, description="the last round")
     trials: Integer = Field(ge=1, le=10**9, description="independent repetitions")
     seed: Integer = Field(ge=0, lt=2**53, description="with the other fields, it fixes every draw")
     sigma: Noise = _optional(1.0, "σ, the label noise in round 0")
     n_fresh: Rows = _optional(None, "rows in rounds t ≥ 1")
     pseudo_label_sigma: Noise = _optional(0.0, "label noise in rounds t ≥ 1")
-    covariance_fresh: Covariance | None = _optional(
+    covariance_fresh: Annotated[Covariance | None, Since(2, rank=3)] = _optional(
         None, "the rows' covariance in rounds t ≥ 1, if it is not Σ; the risk stays under Σ"
     )
-    ridge_fresh: Ridge | None = _optional(None, "the ridge in rounds t ≥ 1, if it is not `ridge`")
-    keep_share: Annotated[Number, Field(ge=1e-6, le=1)] = _optional(
+    ridge_fresh: Annotated[Ridge | None, Since(2)] = _optional(
+        None, "the ridge in rounds t ≥ 1, if it is not `ridge`"
+    )
+    keep_share: Annotated[Number, Field(ge=1e-6, le=1), Since(2)] = _optional(
         1.0, "a later round fits this share of the rows that it draws: those with the largest predictions"
     )
     design: Design = _optional(
@@ -107,10 +129,12 @@ class Settings(Strict):
         "`multivariate_t` rows of unequal length (5 degrees); all have the covariance Σ",
     )
     igcv: Flag = _optional(False, "whether iGCV is computed")
-    leverage: Literal["exact", "expected"] = _optional(
+    leverage: Annotated[Literal["exact", "expected"], Since(2)] = _optional(
         "exact", "iGCV's traces: `exact`, or their `expected` values, for which no matrix is needed"
     )
-    rules: Rules = _optional((), "more stopping rules to score beside iGCV: `loo`, `holdout`, `pooled`")
+    rules: Annotated[Rules, Since(2)] = _optional(
+        (), "more stopping rules to score beside iGCV: `loo`, `holdout`, `pooled`"
+    )
     engine: Annotated[str, Field(strict=True)] = _optional("auto", "the sampler; all give the same law")
     experiment: Name | None = _optional(None, "the group that the report shows the run in")
 

@@ -18,6 +18,7 @@ from selftrain.configs.settings import (
     PAPERS_SIGNAL,
     PUBLISHED_TRIALS,
     PUBLISHED_WITH_EXPECTED_LEVERAGE,
+    Since,
 )
 from selftrain.tables import schema
 from selftrain.tables.schema import ARROW_TYPES, FLOAT, TEXT, Column, Layout, columns_of
@@ -36,11 +37,21 @@ def config_columns(model: type[Config] = Config) -> list[Column]:
         kinds = [form for form in forms if isinstance(form, type) and issubclass(form, Kind)]
         plain = [form for form in forms if form not in (*kinds, NoneType)]
         nullable = NoneType in forms or bool(plain and kinds)
-        columns.append(Column(name, _arrow_type(plain[0]) if plain else TEXT, _meaning(field), nullable))
-        for parameter, its in (item for kind in kinds for item in kind.model_fields.items()):
-            if parameter != "kind":
-                arrow_type = _arrow_type(its.annotation)
-                columns.append(Column(_nested(name, parameter), arrow_type, _meaning(its), nullable=True))
+        arrow_type = _arrow_type(plain[0]) if plain else TEXT
+        since = Since.among(field.metadata)
+        columns.append(Column(name, arrow_type, _meaning(field), nullable, since=since.version))
+        parameters = {parameter: its for kind in kinds for parameter, its in kind.model_fields.items()}
+        columns += [
+            Column(
+                _nested(name, parameter),
+                _arrow_type(its.annotation),
+                _meaning(its),
+                nullable=True,
+                since=since.later.get(parameter, since.version),
+            )
+            for parameter, its in parameters.items()
+            if parameter != "kind"
+        ]
     return columns
 
 
@@ -79,7 +90,11 @@ SETTINGS = {
         *config_columns(),
         Column("spike", FLOAT, "the largest spike", nullable=True),
         Column(
-            "variant", TEXT, "null for the paper's procedure and signal, else what differs", nullable=True
+            "variant",
+            TEXT,
+            "null for the paper's procedure and signal, else what differs",
+            nullable=True,
+            since=2,
         ),
     )
 }
@@ -139,10 +154,10 @@ CONTEXT = tuple(
 LEVERAGE = SETTINGS["leverage"]._replace(nullable=True)  # null where a run has no iGCV
 
 
-def _layout(row: str, part: type, *context: Column, leading: tuple[str, ...] = ()) -> Layout:
+def _layout(row: str, part: type, *context: Column, leading: tuple[str, ...] = (), since: int = 1) -> Layout:
     own = {column.name: column for column in columns_of(part)}
     first = [own.pop(name) for name in leading]
-    return Layout(row, (RUN_ID, *first, *own.values(), *context))
+    return Layout(row, (RUN_ID, *first, *own.values(), *context), since)
 
 
 # The leading columns are those of the earlier release's CSV files.
@@ -170,7 +185,9 @@ LAYOUTS = {
             "gain",
         ),
     ),
-    "stopping": _layout("iGCV run and stopping rule", schema.Stopping, LEVERAGE, *CONTEXT, leading=("rule",)),
+    "stopping": _layout(
+        "iGCV run and stopping rule", schema.Stopping, LEVERAGE, *CONTEXT, leading=("rule",), since=2
+    ),
     "runs": Layout("run", (*SETTINGS.values(), *columns_of(schema.RunFacts))),
     "trials": _layout(
         f"run, trial and round: all trials with exact iGCV, the first {PUBLISHED_WITH_EXPECTED_LEVERAGE} "
@@ -198,6 +215,7 @@ RULES_LAYOUT = _layout("run and stopping rule", schema.Compared, LEVERAGE, *CONT
 
 # The default config's splits share one schema. It leads with these, so that each opens on its own results.
 SPLITS = ("trajectories", "igcv", "selection")
+SPLITS_SINCE = 2  # the first format that has them
 FIRST_SCREEN = (
     *("run_id", "t", "spike", "alpha", "n", "rho", "sigma", "ridge", "variant"),
     *("sim_risk", "theory_R", "true_risk", "igcv_excess", "t_star_true", "t_star_igcv", "best_risk", "gain"),

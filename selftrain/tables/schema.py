@@ -1,8 +1,9 @@
 """Every computed column's name, type and meaning.
 
-A dataclass is a table's layout: each field is `Annotated[type, "meaning"]`. The Parquet schemas and the card
-come from here. A table is written from these classes and read back into them, so a misspelt or forgotten
-column is a type error. `layouts.py` adds the columns of a config, and puts all in order.
+A dataclass is a table's layout: each field is `Annotated[type, "meaning"]`, with `Since(n)` before the
+meaning if the column first came in format n. The Parquet schemas, the card and the columns that `--verify`
+demands all come from here. A table is written from these classes and read back into them, so a misspelt or
+forgotten column is a type error. `layouts.py` adds the columns of a config, and puts all in order.
 """
 
 from dataclasses import dataclass, fields
@@ -13,6 +14,8 @@ from typing import Annotated, Any, NamedTuple, get_args, get_type_hints
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+
+from selftrain.configs.settings import Since
 
 TEXT, INT, FLOAT, BOOL = pa.string(), pa.int64(), pa.float64(), pa.bool_()
 
@@ -39,7 +42,9 @@ MAX_DIRECTIONS = 10
 ERROR = "its standard error"
 SHARE_FROM, TO = "its 95% Clopper–Pearson interval, from", "and to"
 Rounds = Annotated[Ints, "the round; 0 is the fit to the real labels"]
-Factor = Annotated[MaybeFloats, "a 95% interval is the estimate ± this many of this row's standard errors"]
+Factor = Annotated[
+    MaybeFloats, Since(2), "a 95% interval is the estimate ± this many of this row's standard errors"
+]
 
 
 class Column(NamedTuple):
@@ -48,16 +53,22 @@ class Column(NamedTuple):
     meaning: str
     nullable: bool = False
     is_array: bool = False  # in its dataclass
+    since: int = 1  # the first format that has it
 
 
 @dataclass(frozen=True)
 class Layout:
     row: str  # what one row stands for
     columns: tuple[Column, ...]
+    since: int = 1  # the first format that has the table
 
     @cached_property
     def schema(self) -> pa.Schema:
         return pa.schema([(column.name, column.type) for column in self.columns])
+
+    def schema_in(self, format_version: int) -> pa.Schema:
+        """The columns that the table has in that format."""
+        return pa.schema([(c.name, c.type) for c in self.columns if c.since <= format_version])
 
 
 def columns_of(part: type[Any]) -> tuple[Column, ...]:
@@ -67,7 +78,8 @@ def columns_of(part: type[Any]) -> tuple[Column, ...]:
         kind, *notes, meaning = get_args(hints[field.name])
         nullable = NULLABLE in notes or kind in OPTIONAL
         arrow_type = ARROW_TYPES[OPTIONAL.get(kind, kind)]
-        found.append(Column(field.name, arrow_type, meaning, nullable, kind in (Ints, Floats)))
+        is_array = kind in (Ints, Floats)
+        found.append(Column(field.name, arrow_type, meaning, nullable, is_array, Since.among(notes).version))
     return tuple(found)
 
 
@@ -78,9 +90,9 @@ class Predicted:
     theory_B: Annotated[MaybeFloats, "its squared bias: forgotten signal"]
     theory_V: Annotated[MaybeFloats, "its variance: remaining noise"]
     theory_source: Annotated[str | None, "`exact` where the exact mean is known, else `equivalent`"]
-    closed_form_R: Annotated[MaybeFloats, "risk by the paper's Theorem 3.2, the limit as n → ∞"]
-    closed_form_B: Annotated[MaybeFloats, "its squared bias"]
-    closed_form_V: Annotated[MaybeFloats, "its variance"]
+    closed_form_R: Annotated[MaybeFloats, Since(2), "risk by the paper's Theorem 3.2, the limit as n → ∞"]
+    closed_form_B: Annotated[MaybeFloats, Since(2), "its squared bias"]
+    closed_form_V: Annotated[MaybeFloats, Since(2), "its variance"]
     equivalent_R: Annotated[MaybeFloats, "risk by the deterministic equivalent at this n and p"]
     equivalent_B: Annotated[MaybeFloats, "its squared bias"]
     exact_R: Annotated[MaybeFloats, "the exact mean risk at this n and p"]
@@ -110,7 +122,7 @@ class Igcv:
     igcv_excess: Annotated[Floats, "`igcv` − σ²"]
     true_risk_se: Annotated[MaybeFloats, "standard error of `true_risk`"]
     igcv_se: Annotated[MaybeFloats, "standard error of `igcv` and `igcv_excess`"]
-    igcv_gap_se: Annotated[MaybeFloats, "standard error of `igcv` − `true_risk`, paired by trial"]
+    igcv_gap_se: Annotated[MaybeFloats, Since(2), "standard error of `igcv` − `true_risk`, paired by trial"]
     interval_factor: Factor
 
 
@@ -128,19 +140,21 @@ class Scores:
     share_within_1_high: Annotated[MaybeFloat, TO] = nan
     regret: Annotated[MaybeFloat, "mean risk at the rule's round less that at the trial's best"] = nan
     regret_se: Annotated[MaybeFloat, ERROR] = nan
-    regret_low: Annotated[MaybeFloat, "its 95% interval, from"] = nan
-    regret_high: Annotated[MaybeFloat, TO] = nan
+    regret_low: Annotated[MaybeFloat, Since(2), "its 95% interval, from"] = nan
+    regret_high: Annotated[MaybeFloat, Since(2), TO] = nan
 
 
 @dataclass(frozen=True, kw_only=True)
 class PredictedChoice:
     t_star_theory: Annotated[int | None, "best round of `theory_R`: the earliest within 1e-9 of the minimum"]
-    t_star_closed_form: Annotated[int | None, "best round of `closed_form_R`"]
-    tuned_ridge: Annotated[MaybeFloat, "the best λ for one fit to the labelled rows, by the equivalent"]
-    tuned_ridge_risk: Annotated[MaybeFloat, "that fit's risk, by the equivalent"]
-    theory_best_risk: Annotated[MaybeFloat, "`theory_R` at `t_star_theory`"]
-    theory_gain: Annotated[MaybeFloat, "the share of round 0's `theory_R` that is gone by then"]
-    theory_at_horizon: Annotated[bool | None, "`t_star_theory` is only the last round computed"]
+    t_star_closed_form: Annotated[int | None, Since(2), "best round of `closed_form_R`"]
+    tuned_ridge: Annotated[
+        MaybeFloat, Since(2), "the best λ for one fit to the labelled rows, by the equivalent"
+    ]
+    tuned_ridge_risk: Annotated[MaybeFloat, Since(2), "that fit's risk, by the equivalent"]
+    theory_best_risk: Annotated[MaybeFloat, Since(3), "`theory_R` at `t_star_theory`"]
+    theory_gain: Annotated[MaybeFloat, Since(3), "the share of round 0's `theory_R` that is gone by then"]
+    theory_at_horizon: Annotated[bool | None, Since(3), "`t_star_theory` is only the last round computed"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -187,9 +201,9 @@ class Trials:
     t: Rounds
     risk: Annotated[Floats, "this trial's exact risk"]
     igcv: Annotated[MaybeFloats, "this trial's iGCV"]
-    loo: Annotated[MaybeFloats, "its leave-one-out error, if that rule was asked for"]
-    holdout: Annotated[MaybeFloats, "likewise, its hold-out error"]
-    pooled: Annotated[MaybeFloats, "likewise, the pooled rule's criterion"]
+    loo: Annotated[MaybeFloats, Since(2), "its leave-one-out error, if that rule was asked for"]
+    holdout: Annotated[MaybeFloats, Since(2), "likewise, its hold-out error"]
+    pooled: Annotated[MaybeFloats, Since(2), "likewise, the pooled rule's criterion"]
 
 
 @dataclass(frozen=True, kw_only=True)

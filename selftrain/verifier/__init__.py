@@ -14,14 +14,14 @@ from selftrain.manifest import FORMAT_VERSION, NAME, Manifest, sha256
 from selftrain.packager import pages
 from selftrain.runner import compute
 from selftrain.runner.workers import Workers
-from selftrain.tables.layouts import LAYOUTS, Tables
+from selftrain.tables.layouts import Tables
 from selftrain.validator import validate
 from selftrain.verifier import files, values
 from selftrain.verifier.files import require
 
 
 def verify(folder: Path, present: list[str], only: list[str] | None, workers: Workers) -> str:
-    """What was verified, in words, given the names of all files `present`. Any fault is a CheckError."""
+    """Verify the dataset, whose files are named in `present`, and say what was checked. A fault raises."""
     manifest = Manifest.read(folder)
     if manifest.sampler_version != SAMPLER_VERSION:
         raise InputError(
@@ -31,7 +31,10 @@ def verify(folder: Path, present: list[str], only: list[str] | None, workers: Wo
     unlisted = sorted({*present} - {*manifest.files, NAME})
     files.check_hashes(folder, manifest, unlisted)
     runs = read_runs(folder / "configs.json", "stored")
-    chosen, stored = select(runs, only), files.read_tables(folder, manifest)
+    chosen = select(runs, only)
+    files.check_contents(folder, manifest, runs)
+    is_our_code = _is_our_code(manifest)
+    stored = files.read_tables(folder, manifest)
     require(
         "runs name an engine that cannot sample them", (i for i, run in runs.items() if not _fits_engine(run))
     )
@@ -42,8 +45,26 @@ def verify(folder: Path, present: list[str], only: list[str] | None, workers: Wo
         problem += f" (it was made with NumPy {made_with}, whose random streams may be other than yours)"
     require(problem, values.faults(stored, manifest.format_version, chosen, compute(chosen, workers)))
 
-    report = [f"Verified {len(manifest.files)} hashes, and recomputed {len(chosen):,} of {len(runs):,} runs."]
-    report.append(_follow_the_data(folder, manifest, stored, runs))
+    version = manifest.format_version
+    report = [
+        f"Verified {len(manifest.files)} hashes, and recomputed {len(chosen):,} of {len(runs):,} runs.",
+        f"No table, column, page or figure of format {version} is missing.",
+    ]
+    by_hash_alone = ["the figures"]
+    written_by_its_code = [*files.pages(manifest), "the checks table", "source/"]
+    if version < FORMAT_VERSION:
+        report.append(f"The checks were not run, as they are for format {FORMAT_VERSION}.")
+        by_hash_alone += written_by_its_code
+        if len(chosen) < len(runs):
+            by_hash_alone.append("the values of the runs that were not recomputed")
+    elif is_our_code:
+        _check_pages(folder, manifest, stored, runs)
+        report.append("It passes all checks, and its report, card and checks table follow from its data.")
+    else:
+        validate(_without_checks(stored), runs)
+        report.append("It passes all checks. Its source/ is not the code that you are running.")
+        by_hash_alone += written_by_its_code
+    report.append(f"Checked by hash alone: {', '.join(by_hash_alone)}.")
     if misread := [run_id for run_id, run in runs.items() if not _is_read_alike(run)]:
         report.append(
             f"Today's code refuses these runs or reads them otherwise; rebuild them:{listing(misread)}"
@@ -64,22 +85,25 @@ def _is_read_alike(run: Config) -> bool:
         return False
 
 
-def _follow_the_data(folder: Path, manifest: Manifest, stored: Tables, runs: Runs) -> str:
-    """Today's checks need today's columns, and the pages need this very code. It says what it compared."""
-    data = {name: table for name, table in stored.items() if name != "checks"}
-    our_source = {f"source/{name}": sha256(path) for name, path in project.source_files().items()}
-    if not our_source.items() <= manifest.files.items():
-        same_columns = all(table.column_names == LAYOUTS[name].schema.names for name, table in data.items())
-        if manifest.format_version < FORMAT_VERSION or not same_columns:
-            return "Other code made it, so its pages, checks table and any other runs were not compared."
-        validate(data, runs)
-        return "It passes all checks. Its pages and checks table were not compared, as other code made them."
-    tables, report = judged(data, runs)
+def _is_our_code(manifest: Manifest) -> bool:
+    """Whether source/ is the running code. If it is only a part of that code, or empty, it has lost files."""
+    ours = {f"source/{name}": sha256(path) for name, path in project.source_files().items()}
+    theirs = {name: sha for name, sha in manifest.files.items() if name.startswith("source/")}
+    if theirs.items() < ours.items():
+        require("files are missing", sorted(ours.keys() - theirs.keys()) if theirs else ["source/"])
+    return ours.items() <= theirs.items()
+
+
+def _without_checks(tables: Tables) -> Tables:
+    return {name: table for name, table in tables.items() if name != "checks"}
+
+
+def _check_pages(folder: Path, manifest: Manifest, stored: Tables, runs: Runs) -> None:
+    """Run the checks, and compare the checks table and the pages with those that the data gives."""
+    tables, report = judged(_without_checks(stored), runs)
     require("the checks table differs", values.differences("checks", tables["checks"], stored["checks"]))
     for name, text in pages.render(stored, report, manifest.repo_id, manifest.release).items():
-        require("the manifest lacks", {name} - {*manifest.files})
         require(f"{name} differs from its tables", _other_lines(text.encode(), (folder / name).read_bytes()))
-    return "It passes all checks, and its report, card and checks table follow from its data."
 
 
 def _other_lines(ours: bytes, theirs: bytes) -> Iterator[str]:

@@ -1,20 +1,24 @@
-"""A dataset's files: their hashes, and that each copy of a table holds the same values."""
+"""A dataset's files: their hashes, that its format's are all there, and that copies of a table agree."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import pyarrow as pa
 from pyarrow import csv, parquet
 
+from selftrain.configs import Runs
 from selftrain.errors import CheckError, listing
 from selftrain.manifest import Manifest
 from selftrain.packager import release_tag
-from selftrain.packager.data import CSV_FILES, parquet_file, split_file
+from selftrain.packager.data import CSV_FILES, default_splits, parquet_file, split_file
 from selftrain.progress import progress
-from selftrain.tables.layouts import LAYOUTS, Tables
+from selftrain.tables.assembly import followed_directions
+from selftrain.tables.layouts import LAYOUTS, SPLITS, SPLITS_SINCE, Tables
 from selftrain.verifier.values import differences
 
-ALWAYS = ("trajectories", "selection", "runs", "trials", "checks")
+PAGES_SINCE = {"README.md": 1, "REPORT.md": 2}  # the first format that has each page
+FIGURE_LINK = re.compile(r"\]\((plots/[^)\s]+)\)")
 
 
 def require(problem: str, cases: Iterable[str]) -> None:
@@ -24,41 +28,82 @@ def require(problem: str, cases: Iterable[str]) -> None:
 
 def check_hashes(folder: Path, manifest: Manifest, unlisted: list[str]) -> None:
     require("files do not match the manifest", manifest.altered(folder))
-    require(
-        "the manifest lacks",
-        sorted({"configs.json", "README.md", *map(parquet_file, ALWAYS)} - {*manifest.files}),
-    )
+    require("files are missing", sorted({"configs.json", *pages(manifest)} - {*manifest.files}))
     require("files were added", (name for name in unlisted if name.startswith(("data/", "source/"))))
     require("the release tag is not that of the data", {manifest.release} - {release_tag(manifest.files)})
 
 
+def pages(manifest: Manifest) -> list[str]:
+    """The pages that a dataset of this format has."""
+    return [name for name, since in PAGES_SINCE.items() if since <= manifest.format_version]
+
+
+def check_contents(folder: Path, manifest: Manifest, runs: Runs) -> None:
+    """Apart from source/, the manifest must list just the files that its format has for these runs."""
+    text = "".join((folder / page).read_text("utf-8", "replace") for page in pages(manifest))
+    figures = FIGURE_LINK.findall(text)
+    tables = _table_names(manifest, runs)
+    expected = {"configs.json", *pages(manifest), *figures, *map(parquet_file, tables)}
+    expected |= {CSV_FILES[name] for name in tables if name in CSV_FILES}
+    if manifest.format_version >= SPLITS_SINCE:
+        expected |= {split_file(name) for name in tables if name in SPLITS}
+    listed = {name for name in manifest.files if not name.startswith("source/")}
+    require("files are missing", sorted(expected - listed))
+    require(f"format {manifest.format_version} has no such files for these runs", sorted(listed - expected))
+    if not figures:
+        require("every dataset has figures, but these pages show none", pages(manifest))
+
+
+def _table_names(manifest: Manifest, runs: Runs) -> list[str]:
+    """The tables of this format, less those that would have no rows."""
+    empty = set[str]()
+    if not any(run.igcv for run in runs.values()):
+        empty |= {"igcv", "stopping"}
+    if not any(len(followed_directions(run)) for run in runs.values()):
+        empty.add("directions")
+    return [name for name in LAYOUTS if LAYOUTS[name].since <= manifest.format_version and name not in empty]
+
+
 def read_tables(folder: Path, manifest: Manifest) -> Tables:
-    """The Parquet tables, once their CSV files and padded copies are seen to hold the same rows."""
+    """The Parquet tables. Each must have its format's columns, and the rows of its CSV file and its split."""
     names = [name for name in LAYOUTS if parquet_file(name) in manifest.files]
-    tables = {name: _read(folder, parquet_file(name)) for name in progress(names, "Reading tables")}
+    tables = {
+        name: _read(folder, parquet_file(name), LAYOUTS[name].schema_in(manifest.format_version))
+        for name in progress(names, "Reading tables")
+    }
     for name in CSV_FILES.keys() & tables.keys():
-        table, copy = tables[name], _read(folder, CSV_FILES[name], tables[name].schema)
-        if copy.schema == table.schema:
-            order = [(key, "ascending") for key in ("run_id", "t") if key in table.column_names]
-            table, copy = table.sort_by(order), copy.sort_by(order)
-        require(f"{CSV_FILES[name]} is not its Parquet table", differences(name, table, copy, relative=0))
-    for name in tables:
-        if split_file(name) in manifest.files:
-            padded = _read(folder, split_file(name))
-            nulls = {field.name: pa.nulls(len(tables[name]), field.type) for field in padded.schema}
-            expected = pa.table(
-                nulls | dict(zip(tables[name].column_names, tables[name].columns, strict=True))
-            )
-            require(f"{split_file(name)} is not its table", differences(name, expected, padded, relative=0))
+        table = tables[name]
+        copy = _read(folder, CSV_FILES[name], table.schema)
+        order = [(key, "ascending") for key in ("run_id", "t") if key in table.column_names]
+        found = differences(name, table.sort_by(order), copy.sort_by(order), relative=0)
+        require(f"{CSV_FILES[name]} is not its Parquet table", found)
+    if manifest.format_version >= SPLITS_SINCE:
+        for name, split in default_splits(tables).items():
+            copy = _read(folder, split_file(name), split.schema)
+            require(f"{split_file(name)} is not its table", differences(name, split, copy, relative=0))
     return tables
 
 
-def _read(folder: Path, name: str, csv_schema: pa.Schema | None = None) -> pa.Table:
+def _read(folder: Path, name: str, schema: pa.Schema) -> pa.Table:
+    """A Parquet or CSV file, which must have the columns of `schema` in some order."""
     try:
         with (folder / name).open("rb") as file:
-            if csv_schema is None:
-                return parquet.ParquetFile(file).read()
-            options = csv.ConvertOptions(column_types=csv_schema, strings_can_be_null=True, null_values=[""])
-            return csv.read_csv(file, convert_options=options)
+            if name in CSV_FILES.values():
+                options = csv.ConvertOptions(column_types=schema, strings_can_be_null=True, null_values=[""])
+                table = csv.read_csv(file, convert_options=options)
+            else:
+                table = parquet.ParquetFile(file).read()
     except (pa.ArrowException, OSError) as error:
         raise CheckError(f"verification failed: {name} cannot be read: {error}") from None
+    require(f"{name} does not have the columns of its format", _column_faults(schema, table.schema))
+    return table.select(schema.names)
+
+
+def _column_faults(expected: pa.Schema, found: pa.Schema) -> Iterator[str]:
+    for column in expected:
+        types = [field.type for field in found if field.name == column.name]
+        if not types:
+            yield f"{column.name} is missing"
+        elif types != [column.type]:
+            yield f"{column.name} should be one column of {column.type}, not {' and '.join(map(str, types))}"
+    yield from (f"{name} does not belong" for name in found.names if name not in expected.names)

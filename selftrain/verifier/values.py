@@ -1,9 +1,9 @@
-"""Each stored value against today's value of the same meaning, in any format.
+"""Compares each stored value, in any format, with today's value of the same meaning."""
 
-Only the stored columns are compared, so a new field or column needs nothing here.
-"""
-
+import math
 from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -22,19 +22,29 @@ from selftrain.tables.schema import Predicted, PredictedChoice, columns_of
 SHOWN = 5  # differences in a column
 RELATIVE = 1e-6  # which allows for another BLAS kernel
 # A value that is a small difference of large ones is also allowed a share of its run's largest risk.
-OF_RISK, OF_IGCV = 1e-9, 1e-6
+OF_RISK = 1e-9
+OF_RISK_FOR_CRITERIA = 1e-6
+CRITERIA = ("igcv", "loo", "holdout", "pooled")
 
-FIRST_FORMAT = {"stopping": 2}  # of each table that format 1 lacks
-# An older dataset has nulls in these throughout a run whose theory came later.
+# An older dataset has nulls in these columns throughout a run whose theory came later.
 FROM_THEORY = {
     "kappa",
     "equivalent_survival",
     *(c.name for c in columns_of(Predicted) + columns_of(PredictedChoice) if c.nullable),
 }
-BY_SOURCE = {"theory_R", "theory_B", "theory_V"}  # which a run has if it names their source
+BY_SOURCE = {"theory_R", "theory_B", "theory_V"}  # a run has these if it has a `theory_source`
 FORMAT_1_FACTOR = 2.0  # the standard errors that made an interval, for `resolved`
 
-Scales = dict[str, tuple[float, float, float]]
+
+class Scale(NamedTuple):
+    """The sizes in one run from which its absolute tolerances follow."""
+
+    largest_risk: float
+    label_mean_square: float
+    zero_risk: float  # a risk below this is rounding error
+
+
+Scales = dict[str, Scale]
 
 
 def run_ids(tables: Tables) -> set[str]:
@@ -51,74 +61,80 @@ def faults(
     if format_version == FORMAT_VERSION:
         expected = assemble(runs, summaries)
     else:
-        expected = _as_it_was_meant(stored, format_version, runs, summaries)
+        expected = _in_older_format(stored, format_version, runs, summaries)
     scales = _run_scales(expected, runs)
-    for name, ours in expected.items():
-        if name in stored:
-            shared = [column for column in stored[name].column_names if column in ours.column_names]
-            yield from differences(name, ours.select(shared), stored[name], scales)
-        elif format_version >= FIRST_FORMAT.get(name, 1):
-            yield f"the table {name} is missing"
-    yield from (
-        f"{name} should have no rows" for name in stored.keys() - {*expected, "checks"} if len(stored[name])
-    )
+    for name, theirs in stored.items():
+        if name in expected:
+            yield from differences(name, expected[name].select(theirs.column_names), theirs, scales)
+        elif name != "checks" and len(theirs):
+            yield f"{name} should have no rows"
 
 
-def _as_it_was_meant(
+def _in_older_format(
     stored: Tables, format_version: int, runs: Runs, summaries: Mapping[str, Summary]
 ) -> Tables:
-    """Today's tables, with the theories that the dataset names, and with nulls where it may have them."""
+    """The tables that an older release should have written for these runs.
+
+    It may have used another theory, published an error that is now withheld, or lacked a value altogether.
+    """
     curves = stored["trajectories"]
     sources = dict(zip(curves["run_id"].to_pylist(), curves["theory_source"].to_pylist(), strict=True))
-
-    def never_withheld(skewness: ArrayLike, trials: int) -> Array:
-        if format_version == 1:
-            return np.full_like(skewness, FORMAT_1_FACTOR)
-        return intervals.expanded_factor(skewness, trials)
-
     today = assemble(runs, summaries, sources)
     with np.errstate(invalid="ignore"):  # an infinite factor is never compared
-        in_full = assemble(runs, summaries, sources, never_withheld)
-
-    # No best round was resolved in a run that had a later round, and some round with no interval.
-    unresolved = curves.filter(pc.field("sim_se").is_null() & (pc.field("t") > 0))["run_id"].combine_chunks()
-    chosen = in_full["selection"]
-    resolved = pc.and_not(chosen["resolved"], pc.is_in(chosen["run_id"], unresolved))
-    in_full["selection"] = _with(chosen, "resolved", resolved)
-
-    for name in in_full.keys() & stored.keys():
-        if len(stored[name]) != len(in_full[name]):
-            continue
-        for column in set(stored[name].column_names) & set(in_full[name].column_names):
-            theirs = stored[name][column]
-            may_be_null = today[name][column].is_null()
-            if column in FROM_THEORY:
-                sign = curves["theory_source"] if column in BY_SOURCE else theirs
-                with_a_value = stored[name]["run_id"].filter(sign.is_valid()).combine_chunks()
-                may_be_null = pc.or_(may_be_null, pc.invert(pc.is_in(stored[name]["run_id"], with_a_value)))
-            if pc.any(null := pc.and_(theirs.is_null(), may_be_null)).as_py():
-                in_full[name] = _with(in_full[name], column, pc.if_else(null, None, in_full[name][column]))
-    return in_full
+        expected = assemble(runs, summaries, sources, partial(_factor_never_withheld, format_version))
+    expected["selection"] = _unresolved_without_errors(expected["selection"], curves)
+    for name, theirs in stored.items():
+        if name in expected and len(theirs) == len(expected[name]):  # `differences` reports other lengths
+            for column in theirs.column_names:
+                excused = _excused_nulls(theirs, today[name], column)
+                if pc.any(excused).as_py():
+                    values = pc.if_else(excused, None, expected[name][column])
+                    expected[name] = _with_column(expected[name], column, values)
+    return expected
 
 
-def _with(table: pa.Table, column: str, values: pa.ChunkedArray) -> pa.Table:
+def _factor_never_withheld(format_version: int, skewness: ArrayLike, trials: int) -> Array:
+    if format_version == 1:
+        return np.full_like(skewness, FORMAT_1_FACTOR)
+    return intervals.expanded_factor(skewness, trials)
+
+
+def _unresolved_without_errors(selection: pa.Table, curves: pa.Table) -> pa.Table:
+    """`selection`, with `resolved` false for each run in which a later round has no standard error."""
+    without_error = curves.filter(pc.field("sim_se").is_null() & (pc.field("t") > 0))
+    unresolved = pc.is_in(selection["run_id"], without_error["run_id"].combine_chunks())
+    return _with_column(selection, "resolved", pc.and_not(selection["resolved"], unresolved))
+
+
+def _excused_nulls(stored: pa.Table, today: pa.Table, column: str) -> pa.ChunkedArray:
+    """The rows in which `column` is null for a reason: it is null today too, or the run had no theory."""
+    may_be_null = today[column].is_null()
+    if column in FROM_THEORY:
+        evidence = stored["theory_source" if column in BY_SOURCE else column]
+        runs_with_theory = stored["run_id"].filter(evidence.is_valid()).combine_chunks()
+        lacked_theory = pc.invert(pc.is_in(stored["run_id"], runs_with_theory))
+        may_be_null = pc.or_(may_be_null, lacked_theory)
+    return pc.and_(stored[column].is_null(), may_be_null)
+
+
+def _with_column(table: pa.Table, column: str, values: pa.ChunkedArray) -> pa.Table:
     return table.set_column(table.column_names.index(column), column, values)
 
 
 def differences(
     name: str, ours: pa.Table, theirs: pa.Table, scales: Scales | None = None, relative: float = RELATIVE
 ) -> Iterator[str]:
-    """The first few in each column."""
-    if ours.shape != theirs.shape or ours.schema != theirs.schema:
-        yield f"{name}: expected {ours.shape} rows and columns of the documented types, found {theirs.shape}"
+    """The first few differences in each column of two tables that have the same columns."""
+    if len(ours) != len(theirs):
+        yield f"{name}: expected {len(ours):,} rows, found {len(theirs):,}"
         return
     for column in ours.column_names:
         expected, observed = ours[column], theirs[column]
         if expected.equals(observed):
             continue
         if expected.type == pa.float64():
-            slack = _slack(column, ours["run_id"], scales) if scales else 0.0
-            same = np.isclose(observed.to_numpy(), expected.to_numpy(), relative, slack, equal_nan=True)
+            absolute = _absolute_tolerance(column, ours["run_id"], scales) if scales else 0.0
+            same = np.isclose(observed.to_numpy(), expected.to_numpy(), relative, absolute, equal_nan=True)
         else:
             same = np.array([a == b for a, b in zip(expected.to_pylist(), observed.to_pylist(), strict=True)])
         for i in np.flatnonzero(~same)[:SHOWN]:
@@ -128,21 +144,24 @@ def differences(
 
 
 def _run_scales(tables: Tables, runs: Runs) -> Scales:
-    """By run: its largest risk, the mean square of its labels, and the risk that counts as 0."""
     largest = tables["trajectories"].group_by("run_id").aggregate([("sim_risk", "max")]).to_pydict()
-    return {
-        run_id: (risk, null_risk(runs[run_id]) + runs[run_id].sigma ** 2, rounding_floor(runs[run_id]))
-        for run_id, risk in zip(largest["run_id"], largest["sim_risk_max"], strict=True)
-    }
+    scales = {}
+    for run_id, risk in zip(largest["run_id"], largest["sim_risk_max"], strict=True):
+        run = runs[run_id]
+        scales[run_id] = Scale(risk, null_risk(run) + run.sigma**2, rounding_floor(run))
+    return scales
 
 
-def _slack(column: str, run_ids: pa.ChunkedArray, scales: Scales) -> Array:
-    by_row = pc.index_in(run_ids, pa.array(list(scales)))
-    risk, labels, floor = np.array(list(scales.values()))[by_row].T
+def _absolute_tolerance(column: str, run_ids: pa.ChunkedArray, scales: Scales) -> Array:
+    """What each row of `column` may be off by, on top of the relative tolerance."""
+    by_run = np.array([_tolerance_in_run(column, scale) for scale in scales.values()])
+    return np.asarray(by_run[pc.index_in(run_ids, pa.array(list(scales)))])
+
+
+def _tolerance_in_run(column: str, scale: Scale) -> float:
     if column.startswith("sim_residual"):  # a ridgeless fit's residual is rounding error itself
-        return np.asarray(OF_RISK * np.sqrt(risk + labels))
+        return OF_RISK * math.sqrt(scale.largest_risk + scale.label_mean_square)
     if column.startswith("sim_survival"):  # a share of the signal, whatever the risk
-        risk = np.maximum(risk, 1)
-    return np.asarray(
-        (OF_IGCV if column.startswith(("igcv", "loo", "holdout", "pooled")) else OF_RISK) * risk + floor
-    )
+        return OF_RISK * max(scale.largest_risk, 1) + scale.zero_risk
+    share = OF_RISK_FOR_CRITERIA if column.startswith(CRITERIA) else OF_RISK
+    return share * scale.largest_risk + scale.zero_risk

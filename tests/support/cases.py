@@ -88,23 +88,29 @@ def released(version, folder):
 
 
 def rehash(folder, **changes):
-    """Make a dataset's manifest match its files."""
+    """Make a dataset's manifest match its files, and forget those that were deleted."""
     manifest = Manifest.read(folder)
-    files = {name: sha256(folder / name) for name in manifest.files}
+    files = {name: sha256(folder / name) for name in manifest.files if (folder / name).exists()}
     manifest.model_copy(update={"files": files, "release": release_tag(files)} | changes).write(folder)
 
 
-def alter(folder, name, column, start=0, change=lambda value: 1.001 * value):
-    """Change one value in every copy of a table, and leave no trace in the manifest."""
-    table = pq.read_table(folder / f"data/{name}.parquet")
-    values = table[column].to_pylist()
-    place = next(i for i in range(start, len(values)) if values[i])
-    values[place] = change(values[place])
-    table = table.set_column(table.column_names.index(column), column, pa.array(values, table[column].type))
+def rewrite(folder, name, table):
+    """Replace every copy of a table, and leave no trace in the manifest."""
     pq.write_table(table, folder / f"data/{name}.parquet")
     if name in CSV_FILES:
         csv.write_csv(table, folder / CSV_FILES[name])
     if (folder / f"data/default/{name}.parquet").exists():
         tables = {split: pq.read_table(folder / f"data/{split}.parquet") for split in CSV_FILES}
-        pq.write_table(default_splits(tables)[name], folder / f"data/default/{name}.parquet")
+        for split, padded in default_splits(tables).items():
+            pq.write_table(padded, folder / f"data/default/{split}.parquet")
     rehash(folder)
+
+
+def alter(folder, name, column, start=0, change=lambda value: 1.001 * value):
+    """Change one value in every copy of a table."""
+    table = pq.read_table(folder / f"data/{name}.parquet")
+    values = table[column].to_pylist()
+    place = next(i for i in range(start, len(values)) if values[i])
+    values[place] = change(values[place])
+    table = table.set_column(table.column_names.index(column), column, pa.array(values, table[column].type))
+    rewrite(folder, name, table)
