@@ -4,11 +4,13 @@ import ast
 import platform
 import re
 from functools import cache
+from pathlib import Path
 
 from selftrain import project
 from selftrain.manifest import digest
 
 SAMPLER = ("selftrain/configs/", "selftrain/generator/")
+THEORY = "selftrain/generator/theory/"  # no sampler imports it, and nothing that it computes is cached
 
 # No name, option or einsum subscript has three words in a row.
 _SENTENCE = re.compile(r"\b[A-Za-z]+ [A-Za-z]+ [A-Za-z]+\b")
@@ -16,11 +18,16 @@ _SENTENCE = re.compile(r"\b[A-Za-z]+ [A-Za-z]+ [A-Za-z]+\b")
 _READS_STRINGS = (ast.Attribute, ast.Compare, ast.MatchValue, ast.Subscript)
 
 
+def sampler_files() -> dict[str, Path]:
+    """The files whose logic decides the simulated numbers."""
+    files = project.source_files().items()
+    return {name: path for name, path in files if name.startswith(SAMPLER) and not name.startswith(THEORY)}
+
+
 @cache
 def sampler_code() -> str:
     """A digest of the sampler's logic. Comments, docstrings and messages do not count."""
-    files = {name: path for name, path in project.source_files().items() if name.startswith(SAMPLER)}
-    return digest({name: without_prose(path.read_text("utf-8")) for name, path in files.items()})
+    return digest({name: without_prose(path.read_text("utf-8")) for name, path in sampler_files().items()})
 
 
 @cache
@@ -44,7 +51,9 @@ def environment() -> dict[str, str]:
 
 def without_prose(source: str) -> str:
     """`source` less its comments, layout and docstrings, the arguments of its errors, and its sentences."""
-    return ast.unparse(_WithoutProse().generic_visit(ast.parse(source)))
+    # From Python 3.15, ast.parse gives another tree under -OO.
+    tree = compile(source, "<sampler>", "exec", ast.PyCF_ONLY_AST, optimize=0)
+    return ast.unparse(_WithoutProse().generic_visit(tree))
 
 
 class _WithoutProse(ast.NodeTransformer):

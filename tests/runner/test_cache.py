@@ -1,5 +1,6 @@
 """The cache of finished runs: what is reused, and what never is."""
 
+import ast
 import shutil
 
 import pytest
@@ -90,11 +91,32 @@ def test_any_other_edit_is_a_change_of_logic(old, new):
     assert without_prose(SOURCE.replace(old, new)) != without_prose(SOURCE)
 
 
-def test_the_key_follows_the_logic_of_the_samplers_files(tmp_path, monkeypatch):
-    name, files = "selftrain/generator/summary.py", project.source_files()
-    monkeypatch.setattr(project, "source_files", lambda: {name: tmp_path / "edited.py"})
+@pytest.mark.parametrize(
+    ("name", "counts"),
+    [("generator/summary.py", True), ("configs/settings.py", True), ("generator/theory/exact.py", False)],
+)
+def test_the_key_follows_the_logic_of_the_sampler_and_not_the_theory(tmp_path, monkeypatch, name, counts):
+    monkeypatch.setattr(project, "source_files", lambda: {f"selftrain/{name}": tmp_path / "edited.py"})
     keys = []
     for addition in ("", "# a remark\n", "KEPT_TRIALS = 4\n"):
-        (tmp_path / "edited.py").write_text(files[name].read_text("utf-8") + addition, "utf-8")
+        (tmp_path / "edited.py").write_text((project.PACKAGE / name).read_text("utf-8") + addition, "utf-8")
         keys.append(environment.sampler_code.__wrapped__())
-    assert keys[0] == keys[1] != keys[2]
+    assert keys[0] == keys[1]
+    assert (keys[1] != keys[2]) == counts
+
+
+def imports_of(path):
+    """The dotted names that a module imports, at its top or inside a function."""
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_no_sampler_imports_the_theory():
+    """If one did, a change to the theory would leave stale runs in the cache."""
+    files = [*environment.sampler_files().values(), *(project.PACKAGE / "runner").glob("*.py")]
+    imported = {name for path in files for name in imports_of(path)}
+    assert "selftrain.generator.engines" in imported
+    assert [name for name in imported if "theory" in name.split(".")] == []
