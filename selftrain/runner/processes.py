@@ -8,11 +8,12 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from multiprocessing import resource_tracker
 from typing import TypeVar
 
 import joblib
+import psutil
 from joblib.externals.loky import get_reusable_executor
 
 WATCH_SECONDS = 0.2  # how often a worker looks for its parent
@@ -69,8 +70,11 @@ def _follow(parent: int) -> None:
     """In a worker: leave Ctrl-C to the parent, and exit when the parent is gone, however it ended."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(WATCH_SECONDS)
+        # os.getppid() would not do: on Windows it stays the same after the parent has died.
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(WATCH_SECONDS)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

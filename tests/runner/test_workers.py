@@ -10,8 +10,20 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from selftrain.runner import compute, workers
+from selftrain import project
+from selftrain.runner import compute, processes, workers
 from tests.support.cases import command, config, contents, power_law, raw, write
+
+
+def start_as_in_a_terminal(flags):
+    """A build that hears Ctrl-C. One started by `pytest &` in a script would inherit that it is ignored."""
+    return psutil.Popen(
+        command(*flags),
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
@@ -21,13 +33,13 @@ def test_a_stopped_build_leaves_no_worker_and_resumes_to_the_same_bytes(cli, tmp
         {"a": raw(covariance=power_law(), n=200, trials=100, sweep={"seed": list(range(16))})},
     )
     flags = ["--configs", configs, "--jobs", 2, "--cache-dir", tmp_path / "cache"]
-    process = psutil.Popen(command(*flags), stderr=subprocess.PIPE, start_new_session=True)
+    process = start_as_in_a_terminal(flags)
     while not any((tmp_path / "cache").glob("*.run")):
         assert process.poll() is None
         time.sleep(0.01)
     children = process.children(recursive=True)
     (os.killpg if how == signal.SIGINT else os.kill)(process.pid, how)  # Ctrl-C reaches the whole group
-    said = process.communicate(timeout=30)[1].decode()  # the pipe closes only when every child has gone
+    said = process.communicate(timeout=30)[1]  # the pipe closes only when every child has gone
     assert len(children) >= 2
     assert not (tmp_path / "out").exists()
     if how == signal.SIGINT:
@@ -39,7 +51,7 @@ def test_a_stopped_build_leaves_no_worker_and_resumes_to_the_same_bytes(cli, tmp
 def test_ctrl_c_while_workers_start_gives_the_one_line_message(tmp_path):
     configs = write(tmp_path / "runs.json", {"a": raw(covariance=power_law(), trials=10**6)})
     flags = ["--configs", configs, "--jobs", 2, "--no-cache", "--out", tmp_path / "out"]
-    process = psutil.Popen(command(*flags), stderr=subprocess.PIPE, text=True, start_new_session=True)
+    process = start_as_in_a_terminal(flags)
     while not any(is_loading_libraries(child) for child in process.children()):
         assert process.poll() is None
         time.sleep(0.005)
@@ -52,6 +64,29 @@ def is_loading_libraries(child):
     with suppress(psutil.Error):
         return "--process-name" in child.cmdline() and child.memory_info().rss > 20e6
     return False
+
+
+FOLLOWER = """
+import os, sys, time
+from selftrain.runner.processes import _follow
+
+parent = int(sys.argv[1])
+os.getppid = lambda: parent
+_follow(parent)
+print(flush=True)
+time.sleep(60)
+"""
+
+
+def test_a_worker_ends_with_its_parent_though_getppid_never_changes_as_on_windows():
+    with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as parent:
+        line = [sys.executable, "-c", FOLLOWER, str(parent.pid)]
+        with subprocess.Popen(line, stdout=subprocess.PIPE, cwd=project.ROOT) as worker:
+            worker.stdout.readline()
+            with pytest.raises(subprocess.TimeoutExpired):
+                worker.wait(2 * processes.WATCH_SECONDS)
+            parent.kill()
+            assert worker.wait(30) == 1
 
 
 IN_A_POOL = """
