@@ -12,6 +12,9 @@ from selftrain.errors import InputError, SelfTrainError
 
 PUSH_FLAGS = ("repo_id", "private", "create_pr", "tag", "dry_run", "overwrite")
 BUILD_FLAGS = ("configs", "out", "cache_dir", "logbook", "push")
+# The statuses that a shell gives a program that is ended by SIGINT and by SIGPIPE.
+INTERRUPTED = 130
+CLOSED_PIPE = 141
 
 
 def parser() -> argparse.ArgumentParser:
@@ -60,7 +63,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):  # its encoding may lack the letters of a card or a path
             stream.reconfigure(errors="backslashreplace")
     os.environ["VECLIB_MAXIMUM_THREADS"] = "1"  # before NumPy loads: see one_blas_thread
-    args = parser().parse_args(argv)
+    try:
+        try:
+            return _run(parser().parse_args(argv))
+        finally:
+            print(end="", flush=True)  # so that a closed pipe is found here, and not as Python exits
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        nowhere = os.open(os.devnull, os.O_WRONLY)
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(nowhere, stream.fileno())
+        return CLOSED_PIPE
+
+
+def _run(args: argparse.Namespace) -> int:
     try:
         _check_flags(args)
         if args.predict:
@@ -73,12 +88,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         (commands.build if args.verify is None else commands.verify)(args)
     except SelfTrainError as error:
         return _fail(str(error), error.status)
+    except BrokenPipeError:
+        raise
     except OSError as error:
         return _fail(f"{error}; check the path, its permissions and the free space", InputError.status)
     except MemoryError:
         return _fail("out of memory; build fewer or smaller runs at a time", InputError.status)
     except KeyboardInterrupt:
-        return _fail("interrupted; run the same command to resume", 130)
+        return _fail("interrupted; run the same command to resume", INTERRUPTED)
     return 0
 
 

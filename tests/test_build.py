@@ -83,3 +83,23 @@ def test_each_default_split_opens_on_its_run_settings_and_results(reduced, split
         pq.read_table(reduced / f"data/default/{split}.parquet").slice(0, 1).to_pandas().iloc[0, :20]
     )
     assert first_screen[["run_id", "spike", "n", "rho", "sigma", *results]].notna().all()
+
+
+@pytest.mark.parametrize(
+    ("flags", "unbuffered"),
+    [
+        (["--help"], ""),
+        (["--predict", "spike=25", "n=100", "rho=2"], ""),
+        (["--predict", "spike=25", "n=100", "rho=2"], "1"),
+        (["--only", "u_shape_rho2", "--no-cache"], "1"),
+    ],
+)
+def test_a_pipe_that_its_reader_has_closed_gives_silence(tmp_path, flags, unbuffered):
+    reading, writing = os.pipe()
+    os.close(reading)
+    environment = os.environ | {"PYTHONUNBUFFERED": unbuffered}
+    done = subprocess.run(
+        command(*flags), stdout=writing, stderr=subprocess.PIPE, cwd=tmp_path, env=environment
+    )
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (141, b"")
