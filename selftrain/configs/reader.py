@@ -6,9 +6,10 @@ Where they can be, the limits on the whole are judged before any sweep is expand
 import json
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from itertools import islice
+from operator import length_hint
 from pathlib import Path
 from typing import Any
 
@@ -81,13 +82,29 @@ def _runs(entries: _Object, purpose: Purpose, heading: str) -> Runs:
     return runs
 
 
-def _as_json(value: object) -> Any:
-    """Arrays, ranges and tuples as lists, and NumPy's numbers as Python's."""
+def _as_json(value: object, field: str = "", longest: int = MAX_LISTED) -> Any:
+    """`value` with any mapping as a dict, any sequence or array as a list, and NumPy's numbers as Python's.
+
+    A sequence is measured before it is copied, as a range of any length costs nothing to make.
+    """
+    if isinstance(value, Mapping | Kind):
+        limit = MAX_RUNS if field == "sweep" else MAX_LISTED
+        return {key: _as_json(inner, key, limit) for key, inner in dict(value).items()}
+    if isinstance(value, str | bytes):
+        return value
+    if _length(value) > longest:
+        raise InputError(f'the sweep cannot be run: "{field}" has over {longest:,} values; give it fewer')
     if hasattr(value, "tolist"):
         return value.tolist()
-    if isinstance(value, Mapping | Kind):
-        return {key: _as_json(inner) for key, inner in dict(value).items()}
-    return list(map(_as_json, value)) if isinstance(value, list | tuple | range) else value
+    return [_as_json(item, field) for item in value] if isinstance(value, Sequence) else value
+
+
+def _length(value: object) -> float:
+    """How many items `value` has, which is 0 for a number."""
+    try:
+        return length_hint(value)
+    except OverflowError:
+        return math.inf
 
 
 def select(runs: Runs, globs: list[str] | None) -> Runs:

@@ -2,11 +2,13 @@
 
 import subprocess
 import sys
+from collections import UserDict, UserList, deque
 
+import numpy as np
 import pytest
 
 from selftrain import InputError
-from selftrain.configs import read_runs, reader
+from selftrain.configs import parse_runs, read_runs, reader
 from tests.support.cases import command, power_law, raw, write
 
 SIGMAS = [1 + i / 100 for i in range(1000)]
@@ -83,3 +85,41 @@ def test_the_fields_of_a_signal_and_of_a_later_covariance_can_be_swept(tmp_path)
     assert (run.signal.alpha, run.covariance.alpha, run.covariance_fresh.alpha) == (2, 3, 0.5)
     with pytest.raises(InputError, match="kind"):
         read_runs(write(tmp_path / "runs.json", {"a": raw(sweep={"signal.alpha": [1, 2]})}))
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"sweep": {"seed": range(10**9)}}, '"seed" has over 100,000 values'),
+        ({"sweep": {"seed": range(10**30)}}, '"seed" has over 100,000 values'),
+        ({"sweep": {"sigma": np.broadcast_to(1.0, 10**12)}}, '"sigma" has over 100,000 values'),
+        ({"sweep": {"seed": range(10**5), "n": range(10**5)}}, "10,000,000,000 more runs"),
+        ({"sweep": {"signal": [range(10**9)]}}, '"signal" has over 20,000,000 values'),
+        ({"sweep": {"seed": [1]}, "signal": range(10**9)}, '"signal" has over 20,000,000 values'),
+    ],
+)
+def test_a_long_sequence_from_python_is_refused_before_it_is_copied(fields, message):
+    with pytest.raises(InputError, match=message):
+        parse_runs(raw(**fields))
+
+
+def test_a_swept_value_may_be_longer_than_a_sweep():
+    signal = np.ones(reader.MAX_RUNS + 1)
+    (run,) = parse_runs(raw(p=10**6, sweep={"signal": [signal]})).values()
+    assert run.signal_length == len(signal)
+
+
+@pytest.mark.parametrize("sequence", [UserList, deque, tuple, np.array])
+def test_any_sequence_serves_as_a_list_in_a_sweep(sequence):
+    """OmegaConf's lists and dicts, like UserList and UserDict, do not derive from the built-in ones."""
+
+    def entry(sequence, mapping):
+        grid = mapping({"rho": sequence([1.5, 2]), "covariance.spikes": sequence([sequence([9, 3])])})
+        return mapping(raw(signal=sequence([1, 1]), sweep=grid))
+
+    assert parse_runs(entry(sequence, UserDict)) == parse_runs(entry(list, dict))
+
+
+def test_a_string_is_no_list_of_values():
+    with pytest.raises(InputError, match='give "design" a list'):
+        parse_runs(raw(sweep={"design": "reused"}))
