@@ -34,7 +34,12 @@ def parser() -> argparse.ArgumentParser:
     add = flags.add_argument_group("building").add_argument
     add("--configs", type=_path, metavar="FILE", help="the runs to compute (default: the project's own)")
     add("--out", type=_path, metavar="DIR", help="the dataset's folder (default: out)")
-    add("--only", action="append", metavar="GLOB", help="only the runs whose id matches; may be repeated")
+    add(
+        "--only",
+        action="append",
+        metavar="GLOB",
+        help="only the runs whose id matches, or if none does, whose experiment matches; may be repeated",
+    )
     add("--jobs", type=int, metavar="N", help="worker processes (default: one a core)")
     add("--scheduler", metavar="ADDRESS", help="compute on this Dask cluster")
     add(

@@ -103,3 +103,21 @@ def test_a_pipe_that_its_reader_has_closed_gives_silence(tmp_path, flags, unbuff
     )
     os.close(writing)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+GROUPED = {"a": raw(experiment="first"), "b": raw(experiment="first"), "c": raw(experiment="a"), "d": raw()}
+
+
+@pytest.mark.parametrize(
+    ("patterns", "run_ids"), [(["first"], ["a", "b"]), (["d", "fi*"], ["a", "b", "d"]), (["a"], ["a"])]
+)
+def test_a_pattern_that_matches_no_id_may_name_an_experiment(build, cli, patterns, run_ids):
+    flags = [f"--only={pattern}" for pattern in patterns]
+    assert build(GROUPED, *flags)[0] == 0
+    assert pq.read_table("out/data/runs.parquet")["run_id"].to_pylist() == run_ids
+    assert f"recomputed {len(run_ids)} of" in cli("--verify", "out", *flags)[1]
+
+
+def test_a_pattern_that_matches_nothing_is_shown_the_experiments(build):
+    status, said = build(GROUPED, "--only", "second")
+    assert (status, said.endswith("or name an experiment:\n  a\n  first\n")) == (2, True)

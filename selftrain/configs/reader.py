@@ -108,10 +108,19 @@ def _length(value: object) -> float:
 
 
 def select(runs: Runs, globs: list[str] | None) -> Runs:
+    """The runs that `--only` asks for. A pattern that matches no id is tried on the experiments."""
     chosen = set[str]()
     for glob in globs or ["*"]:
-        if not (matched := {run_id for run_id in runs if fnmatchcase(run_id, glob)}):
-            raise InputError(f'--only "{glob}" matches no run; use * and ? to match:{listing(list(runs), 8)}')
+        by_id = {run_id for run_id in runs if fnmatchcase(run_id, glob)}
+        matched = by_id or {
+            i for i, run in runs.items() if run.experiment and fnmatchcase(run.experiment, glob)
+        }
+        if not matched:
+            experiments = sorted({run.experiment for run in runs.values() if run.experiment})
+            raise InputError(
+                f'--only "{glob}" matches no run or experiment; use * and ? to match:{listing(list(runs), 8)}'
+                + (f"\nor name an experiment:{listing(experiments)}" if experiments else "")
+            )
         chosen |= matched
     return {run_id: run for run_id, run in runs.items() if run_id in chosen}
 
