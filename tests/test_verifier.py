@@ -6,6 +6,7 @@ import platform
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
@@ -14,7 +15,18 @@ from pyarrow import csv
 from selftrain.cli import main
 from selftrain.manifest import FORMAT_VERSION, Manifest
 from selftrain.tables.layouts import LAYOUTS
-from tests.support.cases import alter, command, power_law, raw, rehash, released, rewrite, spiked, write
+from tests.support.cases import (
+    alter,
+    command,
+    contents,
+    power_law,
+    raw,
+    rehash,
+    released,
+    rewrite,
+    spiked,
+    write,
+)
 
 RUNS = {
     "spikes": raw(covariance=spiked(25, 5), signal=[1, 1], trials=200),
@@ -215,6 +227,20 @@ def test_added_files_are_named_and_added_code_fails(cli, out):
     assert (status, "notes.txt" in said) == (0, True)
     (out / "source/selftrain/extra.py").touch()
     assert cli("--verify", out)[0] == 1
+
+
+def test_after_a_download_only_the_users_own_files_are_named(cli, hub, original, tmp_path):
+    from huggingface_hub import snapshot_download
+
+    hub.create("evalstate/small", contents(original))
+    out = Path(snapshot_download("evalstate/small", repo_type="dataset", local_dir=tmp_path / "fetched"))
+    assert (out / ".cache/huggingface").is_dir() and (out / ".gitattributes").is_file()
+    assert "Not part of" not in cli("--verify", out)[1]
+    for name in [".git/HEAD", "notes.txt", "plots/mine.png", *(f".venv/lib/{i}.py" for i in range(30))]:
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        (out / name).touch()
+    status, said = cli("--verify", out)
+    assert (status, said.endswith("not checked:\n  .venv/\n  notes.txt\n  plots/mine.png\n")) == (0, True)
 
 
 def test_the_datasets_code_is_never_run(cli, out):

@@ -69,8 +69,8 @@ def verify(folder: Path, present: list[str], only: list[str] | None, workers: Wo
         report.append(
             f"Today's code refuses these runs or reads them otherwise; rebuild them:{listing(misread)}"
         )
-    if unlisted:
-        report.append(f"Not part of the dataset, and not checked:{listing(unlisted)}")
+    if strays := files.strays(manifest, unlisted):
+        report.append(f"Not part of the dataset, and not checked:{listing(strays, len(strays))}")
     return "\n".join(report)
 
 

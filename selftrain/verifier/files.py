@@ -18,6 +18,9 @@ from selftrain.tables.layouts import LAYOUTS, SPLITS, SPLITS_SINCE, Tables
 from selftrain.verifier.values import differences
 
 PAGES_SINCE = {"README.md": 1, "REPORT.md": 2}  # the first format that has each page
+LEFT_BY_DOWNLOAD = re.compile(
+    r"\.gitattributes|\.cache/huggingface/.+|\.git/.+"
+)  # `hf download`, `git clone`
 FIGURE_LINK = re.compile(r"\]\((plots/[^)\s]+)\)")
 
 
@@ -31,6 +34,17 @@ def check_hashes(folder: Path, manifest: Manifest, unlisted: list[str]) -> None:
     require("files are missing", sorted({"configs.json", *pages(manifest)} - {*manifest.files}))
     require("files were added", (name for name in unlisted if name.startswith(("data/", "source/"))))
     require("the release tag is not that of the data", {manifest.release} - {release_tag(manifest.files)})
+
+
+def strays(manifest: Manifest, unlisted: list[str]) -> list[str]:
+    """The unlisted files to tell the user of. A folder that is no part of the dataset is named only once."""
+    our_folders = {name.partition("/")[0] for name in manifest.files}
+    found = set()
+    for name in unlisted:
+        if not LEFT_BY_DOWNLOAD.fullmatch(name):
+            top, slash, _ = name.partition("/")
+            found.add(name if top in our_folders else top + slash)
+    return sorted(found)
 
 
 def pages(manifest: Manifest) -> list[str]:
