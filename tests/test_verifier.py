@@ -125,6 +125,37 @@ def test_an_altered_csv_or_card_is_caught_too(cli, out, name, old, new):
     assert cli("--verify", out)[0] == 1
 
 
+@pytest.mark.parametrize("other_code", [False, True])
+def test_the_checks_cover_the_runs_that_are_not_recomputed(cli, out, other_code):
+    alter(as_if_other_code_made_it(out) if other_code else out, "trajectories", "sim_risk", 1)
+    status, said = cli("--verify", out, "--only", "stop")
+    assert (status, "the results fail their checks" in said) == (1, True)
+
+
+def test_a_release_tag_that_is_not_the_datas_is_caught(cli, any_format):
+    rehash(any_format, release="data-000000000000")
+    status, said = cli("--verify", any_format)
+    assert (status, "release tag is not that of the data:\n  data-000000000000" in said) == (1, True)
+
+
+@pytest.mark.parametrize(("share", "status"), [(0.5, 0), (2, 1)])
+@pytest.mark.parametrize(
+    ("name", "column", "of_risk"),
+    [("trajectories", "sim_risk", 1e-9), ("trajectories", "sim_se", 1e-9), ("igcv", "igcv", 1e-6)],
+)
+def test_a_value_may_be_off_by_the_documented_tolerance_and_no_more(
+    cli, tmp_path, name, column, of_risk, share, status
+):
+    """The format is an older one, so that the checks cannot catch what the comparison misses."""
+    old = released(3, tmp_path / "out")
+    run_id = pq.read_table(old / f"data/{name}.parquet")["run_id"][0].as_py()
+    curve = pq.read_table(old / "data/trajectories.parquet", filters=[("run_id", "=", run_id)])
+    risk = max(curve["sim_risk"].to_pylist())
+    alter(old, name, column, change=lambda value: value + share * (1e-6 * value + of_risk * risk))
+    found, said = cli("--verify", old, "--only", run_id)
+    assert (found, f"{name}.{column}" in said) == (status, bool(status))
+
+
 def test_a_default_split_that_is_not_its_table_is_caught(cli, out):
     shutil.copy(out / "data/default/igcv.parquet", out / "data/default/selection.parquet")
     rehash(out)
