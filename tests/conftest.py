@@ -12,6 +12,7 @@ from contextlib import contextmanager
 
 import pyarrow.parquet as pq
 import pytest
+from filelock import FileLock
 
 from selftrain.cli import main
 from selftrain.configs import expanded, read_runs
@@ -82,13 +83,15 @@ def build(cli, tmp_path):
 
 @pytest.fixture(scope="session")
 def reduced(tmp_path_factory):
-    """A build of every experiment, with few trials. Tests only read it."""
-    folder = tmp_path_factory.mktemp("reduced")
-    configs = write(folder / "runs.json", expanded(reduced_catalogue()))
-    assert (
-        main(["--configs", str(configs), "--out", str(folder / "out"), "--cache-dir", str(folder / "cache")])
-        == 0
-    )
+    """A build of every experiment, with few trials. Tests only read it, so xdist's workers share one."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "reduced"
+    folder.mkdir(exist_ok=True)
+    with FileLock(folder / "lock"):
+        if not (folder / "out").exists():  # a build appears whole or not at all
+            configs = write(folder / "runs.json", expanded(reduced_catalogue()))
+            flags = ["--configs", configs, "--out", folder / "out", "--cache-dir", folder / "cache"]
+            assert main(list(map(str, flags))) == 0
     return folder / "out"
 
 

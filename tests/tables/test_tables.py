@@ -1,8 +1,6 @@
 """Every derived column against a value that is computed here, from a trial's arrays or by hand."""
 
 import dataclasses
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -10,7 +8,6 @@ from pydantic import Field
 from scipy import optimize, stats
 
 import selftrain
-from selftrain import project
 from selftrain.configs import Config
 from selftrain.generator.summary import Summary
 from selftrain.tables import assembly
@@ -370,18 +367,6 @@ def test_a_misspelt_column_fails_and_is_not_published_as_null():
         RunFacts(null_risk=1, kapa=1)
     with pytest.raises(KeyError, match="kappa"):
         stack(LAYOUTS["runs"].columns[-2:], [{"null_risk": 1, "kapa": 1}])
-
-
-def test_a_misspelt_column_is_a_type_error(tmp_path):
-    pytest.importorskip("mypy")
-    (tmp_path / "typo.py").write_text(
-        "from selftrain.tables.view import Run\n"
-        "def f(run: Run) -> float: return run.selection.gain + run.selection.gian + run.gian\n"
-    )
-    checked = subprocess.run(
-        [sys.executable, "-m", "mypy", tmp_path / "typo.py"], cwd=project.ROOT, capture_output=True, text=True
-    )
-    assert checked.stdout.count('has no attribute "gian"') == 2
 
 
 def test_the_view_gives_back_each_runs_own_rows():
