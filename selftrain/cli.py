@@ -78,6 +78,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(nowhere, stream.fileno())
         return CLOSED_PIPE
+    except OSError as error:
+        return _fail(f"{error}; check the path, its permissions and the free space", InputError.status)
 
 
 def _run(args: argparse.Namespace) -> int:
@@ -93,10 +95,6 @@ def _run(args: argparse.Namespace) -> int:
         (commands.build if args.verify is None else commands.verify)(args)
     except SelfTrainError as error:
         return _fail(str(error), error.status)
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        return _fail(f"{error}; check the path, its permissions and the free space", InputError.status)
     except MemoryError:
         return _fail("out of memory; build fewer or smaller runs at a time", InputError.status)
     except KeyboardInterrupt:
