@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from difflib import unified_diff
 from functools import partial
+from typing import NamedTuple
 
 from huggingface_hub import HfApi, get_session, hf_raise_for_status
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
@@ -58,8 +59,7 @@ class Target:
             raise InputError("--tag cannot go with --create-pr; merge the pull request, then push with --tag")
 
 
-@dataclass(frozen=True)
-class RunChanges:
+class RunChanges(NamedTuple):
     """One line for each run that differs: its id, and any fields that do."""
 
     added: list[str]

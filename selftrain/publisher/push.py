@@ -13,6 +13,7 @@ from selftrain.errors import HubError, listing
 from selftrain.manifest import NAME, Manifest
 from selftrain.progress import meter
 from selftrain.publisher.connection import call, connect
+from selftrain.publisher.drift import describe_drift
 from selftrain.publisher.plan import (
     Configs,
     Offer,
@@ -60,7 +61,11 @@ def publish(folder: Path, target: Target) -> None:
         if target.dry_run:
             print(f"Dry run: nothing is written to {target.repo_id}.")
         published = head.configs if head else None
-        print(run_changes(published or {}, configs).describe())
+        changes = run_changes(published or {}, configs)
+        print(changes.describe())
+        old = head.manifest if head else None
+        if head and old and old.release != build.release and not any(changes) and head.has_data_of(old):
+            print(describe_drift(head, old, build, contents))
         new_tags = [] if target.create_pr else missing_tags(head, build.release, target.tag)
         old_tag = tag_owed_to(head) if head else None
         old_tag = None if old_tag in new_tags else old_tag
