@@ -173,6 +173,10 @@ class Config(Settings):
         purpose = "theory" if self.engine == "auto" else "simulation"
         return self.model_validate({**dict(self), **(update or {})}, context=purpose)
 
+    def with_last_round(self, last_round: int) -> Self:
+        """A quick copy with another T, for a run that has a theory. Both values must be at least 1."""
+        return super().model_copy(update={"T": last_round})
+
 
 def parse_config(config: Config | Mapping[str, object], purpose: Purpose = "simulation") -> Config:
     """One run's typed config, or an InputError that lists all its faults."""
@@ -240,11 +244,15 @@ def require_falling(covariance: Covariance, signal: Signal) -> None:
     if not isinstance(covariance, Spectrum):
         return
     values = covariance.eigenvalues
-    leans_on_order = isinstance(signal, PowerLaw) or (len(signal) < len(values) and any(signal))
-    if leans_on_order and values[0] < values[-1] and all(low <= high for low, high in pairwise(values)):
+    if isinstance(signal, PowerLaw):
+        in_order = all(earlier >= later for earlier, later in pairwise(values))
+    else:
+        leading, rest = values[: len(signal)], values[len(signal) :]
+        in_order = not any(signal) or not rest or min(leading) >= max(rest)
+    if not in_order:
         raise ValueError(
-            "the eigenvalues rise, as eigvalsh lists them, so the signal would lie on the weakest "
-            "directions; reverse them with [::-1], or list all p coordinates of the signal"
+            "the eigenvalues do not start with the strongest, so the signal would lie on weaker directions; "
+            "sort them in falling order (eigvalsh's need [::-1]), or list all p coordinates of the signal"
         )
 
 

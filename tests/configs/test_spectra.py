@@ -100,17 +100,21 @@ RISING = np.linspace(0.01, 9, 80)
         listed(RISING, signal=power_law()),
         listed(np.r_[1e-16, -1e-16, 3e-16, RISING]),
         listed(RISING[::-1], covariance_fresh=listed(RISING)["covariance"], T=1),
+        listed([1, 0.99, *[1] * 77, 25]),
+        listed(np.r_[RISING, 0.001]),
+        listed(np.random.default_rng(0).permutation(RISING)),
+        listed(np.r_[9, RISING], signal=power_law()),
     ],
-    ids=range(4),
+    ids=range(8),
 )
-def test_a_rising_spectrum_under_a_short_signal_is_refused_with_the_mend(fields):
-    with pytest.raises(InputError, match=r"eigenvalues rise.*\[::-1\]"):
+def test_a_short_signal_that_would_miss_the_strongest_directions_is_refused(fields):
+    with pytest.raises(InputError, match=r"do not start with the strongest.*\[::-1\]"):
         selftrain.predict_risk(fields)
 
 
 def test_a_rising_spectrum_under_a_whole_signal_is_the_falling_one_reversed():
     signal = np.r_[1, np.zeros(79)]
-    rising, reversed_ = listed(RISING, signal=signal[::-1], T=3), listed(RISING[::-1], T=3)
+    rising, reversed_ = listed(RISING, signal=signal[::-1], T=3, n=40), listed(RISING[::-1], T=3, n=40)
     assert selftrain.predict_risk(rising).theory_R == pytest.approx(
         selftrain.predict_risk(reversed_).theory_R
     )
