@@ -1,5 +1,6 @@
 """The theory, the simulation and the stopping rules of a config, from Python."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral
@@ -11,9 +12,10 @@ from numpy.typing import NDArray
 from selftrain.configs import Config, Runs, parse_config, parse_runs
 from selftrain.configs.engine_specs import ENGINES, MAX_BYTES, cost, matrix_engine
 from selftrain.configs.fields import Rule
+from selftrain.configs.settings import MAX_ROUNDS
 from selftrain.errors import InputError
 from selftrain.generator.stopping.scores import OwnRules
-from selftrain.generator.theory.horizon import theory_runs
+from selftrain.generator.theory.horizon import answers, is_open_ended
 from selftrain.generator.trial import Trial
 from selftrain.runner import compute
 from selftrain.runner.workers import Workers
@@ -103,10 +105,11 @@ def predict_risk(config: ConfigLike) -> Result:
 
     Args:
         config: The fields; see `help(selftrain.Config)`. `trials` and `seed` may be left out. So may `T`:
-            each run then goes on until its best round is certain.
+            each run then goes on until no later round can be better, or else to round 10,000 with a warning.
 
     Returns:
         `theory_R` is the exact mean risk by round where that is known, and else the deterministic equivalent.
+        A run for which that may be over 25% off is refused, and must be simulated.
         `closed_form_R` is the paper's limit as n → ∞. `selection` has the best round, its risk and gain,
         whether the risk is still falling there (`theory_at_horizon`), and the tuned ridge.
 
@@ -118,8 +121,12 @@ def predict_risk(config: ConfigLike) -> Result:
     0  1.5              5         0.69
     1  2.0              2         0.42
     """
-    runs = theory_runs(config)
-    return Result(assemble_theory(runs), runs)
+    found = answers(config)
+    if is_open_ended(config) and (unsure := [i for i, answer in found.items() if not answer.is_certain]):
+        which = f"{len(unsure):,} of these runs, such as {unsure[0]}," if len(found) > 1 else "this run"
+        problem = f"the search for the best round of {which} ended at round {MAX_ROUNDS:,}"
+        warnings.warn(f"{problem}; a later one may be better", stacklevel=2)
+    return Result(assemble_theory(found), {run_id: answer.config for run_id, answer in found.items()})
 
 
 def simulate(config: ConfigLike, jobs: int | None = None) -> Result:

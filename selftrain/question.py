@@ -1,14 +1,16 @@
 """`--predict`: whether self-training helps at one setting, and when to stop, in words."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+
+import numpy as np
 
 from selftrain.configs.settings import PAPERS_POWER_LAW_SIGNAL, PAPERS_SIGNAL
 from selftrain.errors import InputError
-from selftrain.generator import theory
 from selftrain.generator.spectrum import null_risk
-from selftrain.generator.stopping.scores import best_round
-from selftrain.generator.theory.horizon import theory_runs
+from selftrain.generator.stopping.scores import TIE, best_round
+from selftrain.generator.theory import Curves
+from selftrain.generator.theory.horizon import Answer, answers, last_round_that_can_help
 
 NUMBERS = ("spike", "alpha", "n", "p", "rho", "sigma", "ridge", "T")
 NUMBERS_OF_LATER_ROUNDS = ("n_fresh", "pseudo_label_sigma", "ridge_fresh", "keep_share")
@@ -18,56 +20,113 @@ SOURCES = {
     "exact": "exact means",
     "equivalent": "by the deterministic equivalent, an approximation for large n",
 }
-ALIKE = 1e-6  # two risks within this share of each other
+# The best round ties with the least risk, which ties with its limit. So it is this near to that limit.
+NEAR_LIMIT = 3 * TIE
+DIGITS = range(3, 13)  # that a risk is printed to: the fewest that tell it from the one beside it
+ROWS_A_SIDE = 4  # of the best round, in the table
 
 
 def answer(settings: Sequence[str]) -> str:
-    """From words such as "spike=40"."""
-    fields = _fields(settings)
+    """The text that `--predict` prints, for words such as "spike=40"."""
     try:
-        (run,) = theory_runs(fields).values()
+        (found,) = answers(_fields(settings)).values()
     except InputError as error:
         as_keys = str(error).replace("covariance.spikes[0]", "spike").replace("covariance.alpha", "alpha")
         raise InputError(as_keys.replace("shorten it, or raise p", "raise p")) from None
-    theories = theory.of(run)
-    curves = theories.curves(theories.best)
-    assert curves and theories.best
-    risk, zero = curves.risk, null_risk(run)
-    best = int(best_round(risk))
-    least, first = risk[best], risk[0]
-    fall = f"from {first:.3g} at round 0 to {least:.3g}"
-
-    if run.T == 0:
-        lines = [f"The risk at round 0 is {first:.3g}. Leave out T to see whether later rounds help."]
-    elif best == 0:
-        lines = [f"Self-training does not help: stop at round 0, with a risk of {first:.3g}."]
-        lines.append(f"Round 1 would make it {risk[1]:.3g}.")
-    elif abs(least - zero) <= ALIKE * zero:
-        lines = [f"Self-training only shrinks the model to zero, which takes the risk {fall}."]
-        lines.append("No round does better than predicting zero.")
-    else:
-        if best < run.T:
-            stop = f"stop at round {best}"
-        elif risk[-2] - least <= ALIKE * least:
-            stop = f"the risk has levelled off by round {best}"
-        else:
-            stop = f"the risk is still falling at round {best}"
-        lines = [f"Self-training helps: {stop}.", f"The risk falls {fall} there, by {1 - least / first:.1%}."]
-    if least > zero * (1 + ALIKE):
-        lines.append(f"Predicting zero does better, with a risk of {zero:.3g}.")
-
-    if tuned := theories.tuned_ridge:
-        lines.append(f"One tuned ridge fit (ridge={tuned.ridge:.3g}) has a risk of about {tuned.risk:.3g}.")
-    else:
-        lines.append("Tuned ridge has no theory for rows of unequal length.")
-    lines.append(
-        f"Risk is the excess squared error on new rows. The rounds' risks are {SOURCES[theories.best]}."
+    curves = found.theories.best_curves
+    best = int(best_round(curves.risk))
+    source = SOURCES[str(found.theories.best)]
+    return "\n".join(
+        [
+            *_verdict(found, best),
+            *_rivals(found, curves.risk[best]),
+            "",
+            *_table(curves, best),
+            "",
+            f"Risk is the excess squared error on new rows. The rounds' risks are {source}.",
+        ]
     )
-    return "\n".join(lines)
+
+
+def _verdict(found: Answer, best: int) -> Iterator[str]:
+    run, risk = found.config, found.theories.best_curves.risk
+    if run.T == 0:
+        yield f"The risk at round 0 is {risk[0]:.3g}. Leave out T to see whether later rounds help."
+        return
+    yield from _helps(found, best) if best else _does_not_help(found)
+    if not found.is_certain:
+        yield f"Rounds after {run.T:,} were not computed, and one of them may be better."
+
+
+def _does_not_help(found: Answer) -> Iterator[str]:
+    run, risk = found.config, found.theories.best_curves.risk
+    first, second = _told_apart(risk[0], risk[1])
+    scope = "" if found.is_certain else f" up to round {run.T:,}"
+    yield f"Self-training does not help{scope}: stop at round 0, with a risk of {first}."
+    if last_round_that_can_help(run) == 0 and not run.pseudo_label_sigma:
+        rows = "On the labelled rows" if run.design == "labelled" else "With more rows than features"
+        yield f"{rows}, a round changes nothing."
+    elif risk[1] > risk[0] * (1 + TIE):
+        yield f"Round 1 would make it {second}."
+
+
+def _helps(found: Answer, best: int) -> Iterator[str]:
+    run, risk = found.config, found.theories.best_curves.risk
+    first, least = _told_apart(risk[0], risk[best])
+    fall = f"from {first} at round 0 to {least}"
+    if found.is_certain and abs(risk[best] - null_risk(run)) <= NEAR_LIMIT * null_risk(run):
+        yield f"Self-training only shrinks the model to zero, which takes the risk {fall}."
+        yield "No round does better than predicting zero."
+        return
+    if found.levels_off:
+        advice = f"the risk has levelled off by round {best:,}"
+    elif best == run.T and not found.is_certain:
+        advice = f"the risk is still falling at round {best:,}"
+    else:
+        advice = f"stop at round {best:,}"
+    yield f"Self-training helps: {advice}."
+    yield f"The risk falls {fall} there, by {100 * (1 - risk[best] / risk[0]):.3g}%."
+    if last_round_that_can_help(run) == best:
+        yield f"The model never changes after round {best}."
+
+
+def _rivals(found: Answer, least: float) -> Iterator[str]:
+    """What predicting zero and tuned ridge would do."""
+    run, tuned = found.config, found.theories.trusted_ridge
+    if least > null_risk(run) * (1 + NEAR_LIMIT):
+        yield f"Predicting zero does better, with a risk of {_told_apart(null_risk(run), least)[0]}."
+    if not found.theories.tuned_ridge:
+        yield "Tuned ridge has no theory for rows of unequal length."
+    elif not tuned:
+        yield "Tuned ridge has no reliable theory with so few rows, or with p so near n."
+    elif tuned.ridge == run.ridge == 0:
+        yield "By the equivalent, the best ridge is 0, so tuned ridge is round 0's own fit."
+    else:
+        yield f"One tuned ridge fit (ridge={tuned.ridge:.3g}) has a risk of about {tuned.risk:.3g}."
+
+
+def _told_apart(one: float, other: float) -> tuple[str, str]:
+    """Two risks in print, with enough digits to differ unless they tie."""
+    for digits in DIGITS:
+        printed = f"{one:.{digits}g}", f"{other:.{digits}g}"
+        if printed[0] != printed[1] or abs(one - other) <= TIE * one:
+            break
+    return printed
+
+
+def _table(curves: Curves, best: int) -> Iterator[str]:
+    """The first round, the best and the last, and a few between them."""
+    risk, last = curves.risk, len(curves.risk) - 1
+    before = np.geomspace(1, best + 1, ROWS_A_SIDE + 1).round() - 1
+    after = np.geomspace(1, last - best + 1, ROWS_A_SIDE + 1).round() - 1 + best
+    yield f"{'round':>6} {'risk':>10} {'forgotten signal':>17} {'remaining noise':>16}"
+    for t in np.union1d(before, after).astype(int):
+        mark = "  <- best" if t == best else ""
+        yield f"{t:>6} {risk[t]:>#10.4g} {curves.bias[t]:>#17.4g} {curves.variance[t]:>#16.4g}{mark}"
 
 
 def _fields(settings: Sequence[str]) -> dict[str, object]:
-    """The config that they stand for, with the paper's signal."""
+    """The config that the settings stand for, with the paper's signal."""
     fields: dict[str, object] = {}
     for setting in settings:
         key, equals, value = setting.partition("=")

@@ -18,9 +18,10 @@ from selftrain.generator.spectrum import leading_eigenvalues, rounding_floor, si
 from selftrain.generator.stopping.scores import TIE, best_simulated, scored_rules
 from selftrain.generator.summary import Summary
 from selftrain.generator.theory import Theories
+from selftrain.generator.theory.horizon import Answer
 from selftrain.progress import progress
 from selftrain.tables.layouts import LAYOUTS, RULES_LAYOUT, SWEEPABLE, THEORY_LAYOUTS, Tables, described
-from selftrain.tables.predicted import predict
+from selftrain.tables.predicted import Prediction, predict
 from selftrain.tables.schema import (
     MAX_DIRECTIONS,
     Column,
@@ -57,20 +58,26 @@ def assemble(
 
     To compare with an older dataset, `sources` names each run's theory, and `interval` replaces today's rule.
     """
-    solved = zip(runs.items(), theory.solve(list(runs.values())), strict=True)
-    parts = (
-        _parts(config, summaries[run_id], theories, (sources or {}).get(run_id), interval)
-        for (run_id, config), theories in solved
-    )
-    return _tabulate(runs, parts, LAYOUTS, of_a_sweep)
+
+    def parts(run_id: str, theories: Theories) -> Parts:
+        config = runs[run_id]
+        source = sources.get(run_id) if sources else None
+        prediction = predict(config, theories, source, at_any_error=sources is not None)
+        return _parts(config, summaries[run_id], prediction, theories.equivalent, interval)
+
+    return _tabulate(runs, map(parts, runs, theory.solve(list(runs.values()))), LAYOUTS, of_a_sweep)
 
 
-def assemble_theory(runs: Runs) -> Tables:
+def assemble_theory(answers: Mapping[str, Answer]) -> Tables:
     """The columns that need no simulation."""
-    configs = list(runs.values())
-    predictions = map(predict, configs, theory.solve(configs))
-    parts = ([("trajectories", each.by_round), ("selection", each.choice)] for each in predictions)
-    return _tabulate(runs, parts, THEORY_LAYOUTS, of_a_sweep=True)
+
+    def parts(answer: Answer) -> Parts:
+        by_round, choice, _ = predict(answer.config, answer.theories)
+        yield "trajectories", by_round
+        yield "selection", replace(choice, theory_at_horizon=True) if answer.levels_off else choice
+
+    runs = {run_id: answer.config for run_id, answer in answers.items()}
+    return _tabulate(runs, map(parts, answers.values()), THEORY_LAYOUTS, of_a_sweep=True)
 
 
 def assemble_rules(runs: Runs, summaries: Mapping[str, Summary], own_rules: Sequence[str]) -> pa.Table:
@@ -116,9 +123,13 @@ def _tabulate(runs: Runs, parts: Iterable[Parts], layouts: Mapping[str, Layout],
 
 
 def _parts(
-    config: Config, summary: Summary, theories: Theories, source: str | None, interval: Interval
+    config: Config,
+    summary: Summary,
+    prediction: Prediction,
+    equivalent: theory.Equivalent | None,
+    interval: Interval,
 ) -> Parts:
-    skewness, prediction = intervals.skewness_bound(config), predict(config, theories, source)
+    skewness = intervals.skewness_bound(config)
     factor = interval(skewness, config.trials)
     rules = stopping(config, summary, skewness[-1], prediction.choice.t_star_theory, interval)
     yield "runs", prediction.facts
@@ -130,7 +141,7 @@ def _parts(
     if config.igcv:
         yield "igcv", igcv(config, summary, factor)
     if len(followed_directions(config)):
-        yield "directions", directions(config, theories.equivalent, summary, factor)
+        yield "directions", directions(config, equivalent, summary, factor)
 
 
 def stack(columns: Sequence[Column], parts: Sequence[Mapping[str, Any]]) -> pa.Table:

@@ -18,8 +18,13 @@ class Prediction(NamedTuple):
     facts: RunFacts
 
 
-def predict(config: Config, theories: theory.Theories, source: str | None = None) -> Prediction:
-    """`theory_*` is the theory named `source`, and by default the best."""
+def predict(
+    config: Config, theories: theory.Theories, source: str | None = None, at_any_error: bool = False
+) -> Prediction:
+    """`theory_*` is the theory named `source`, and by default the best.
+
+    Older formats gave tuned ridge `at_any_error`, even where the equivalent may be far off.
+    """
     source = source or theories.best
     best, closed, equivalent = theories.curves(source), theories.closed_form, theories.equivalent
     absent = theory.Curves(*np.full((2, config.T + 1), nan))
@@ -40,12 +45,12 @@ def predict(config: Config, theories: theory.Theories, source: str | None = None
     )
     t_star = int(best_round(by_round.theory_R)) if best else None
     first, least = by_round.theory_R[0], by_round.theory_R[t_star or 0]
-    tuned = theories.tuned_ridge or theory.TunedRidge(nan, nan)
+    tuned = theories.tuned_ridge if at_any_error else theories.trusted_ridge
     choice = PredictedChoice(
         t_star_theory=t_star,
         t_star_closed_form=int(best_round(by_round.closed_form_R)) if closed else None,
-        tuned_ridge=tuned.ridge,
-        tuned_ridge_risk=tuned.risk,
+        tuned_ridge=tuned.ridge if tuned else nan,
+        tuned_ridge_risk=tuned.risk if tuned else nan,
         theory_best_risk=least,
         theory_gain=1 - least / first if first > 0 else nan,
         theory_at_horizon=t_star == config.T if best else None,

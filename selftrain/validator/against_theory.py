@@ -66,14 +66,15 @@ def is_comparable(equivalent: theory.Equivalent | None) -> TypeGuard[theory.Equi
 
 def not_compared(subject: Subject) -> Outcome:
     """The reason, for an equivalent that is not comparable."""
-    return left_out(theory.why_no_theory(subject.config) or SMALL)
+    reason = None if subject.theories.equivalent else theory.why_no_theory(subject.config, subject.theories)
+    return left_out(reason or SMALL)
 
 
 def _against_equivalent(subject: Subject, column: Column, equivalent: theory.Equivalent | None) -> Outcomes:
     if not is_comparable(equivalent):
         yield left_out(SMALL) if equivalent else not_compared(subject)
         return
-    yield from _against(subject, column, equivalent.curves, tolerances.allowance(subject.config, equivalent))
+    yield from _against(subject, column, equivalent.curves, tolerances.allowance(equivalent))
 
 
 @check(
@@ -164,7 +165,7 @@ def survival_against_equivalent(subject: Subject) -> Outcomes:
     columns = rows.equivalent_survival, rows.sim_survival, rows.sim_survival_se
     expected, observed, error = (column.reshape(-1, config.T + 1) for column in columns)
     tolerance = subject.critical_value * error + tolerances.SOLVER_ERROR
-    tolerance += tolerances.finite_size_share(config, equivalent) * (1 - expected)
+    tolerance += equivalent.error * (1 - expected)
     yield from where_known("sim_survival", expected, observed, tolerance)
 
 
@@ -185,7 +186,7 @@ def move_against_equivalent(subject: Subject) -> Outcomes:
         return
     expected = expected_moves(config)
     tolerance = subject.critical_value * curve.sim_move_se
-    tolerance += tolerances.finite_size_share(config, equivalent) * np.maximum.accumulate(expected)
+    tolerance += equivalent.error * np.maximum.accumulate(expected)
     tolerance += tolerances.numerical_error(curve.sim_risk, subject.floor)
     yield from where_known("sim_move", expected, curve.sim_move, tolerance, start=1)
 

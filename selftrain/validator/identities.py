@@ -60,7 +60,13 @@ def theory_columns(subject: Subject) -> Outcomes:
     run, exact, equivalent = subject.run, subject.theories.exact, subject.theories.equivalent
     curve, absent = run.curve, theory.Curves(*np.full((2, run.config.T + 1), nan))
     approximate = equivalent.curves if equivalent else absent
-    closed, best = subject.theories.closed_form or absent, exact or approximate
+    closed = subject.theories.closed_form or absent
+    if exact:
+        source, best = "exact", exact
+    elif equivalent and equivalent.error <= theory.LARGEST_ERROR:
+        source, best = "equivalent", approximate
+    else:
+        source, best = None, absent
     yield same("theory_B", best.bias, curve.theory_B)
     yield same("theory_V", best.variance, curve.theory_V)
     yield same("closed_form_B", closed.bias, curve.closed_form_B)
@@ -68,9 +74,7 @@ def theory_columns(subject: Subject) -> Outcomes:
     yield same("equivalent_R", approximate.risk, curve.equivalent_R)
     yield same("equivalent_B", approximate.bias, curve.equivalent_B)
     yield same("exact_R", (exact or absent).risk, curve.exact_R)
-    yield equal(
-        "theory_source", "exact" if exact else "equivalent" if equivalent else None, curve.theory_source
-    )
+    yield equal("theory_source", source, curve.theory_source)
     yield same("kappa", equivalent.kappa if equivalent else nan, run.facts.kappa)
     yield same("null_risk", float(_energy(subject).sum()), run.facts.null_risk)
     if rows := run.directions:
@@ -91,9 +95,9 @@ def _energy(subject: Subject) -> Array:
 def tuned_ridge(subject: Subject) -> Outcomes:
     config, selection, spaces = subject.config, subject.run.selection, subject.spaces
     ridge, risk = selection.tuned_ridge, selection.tuned_ridge_risk
-    if reason := best_ridge.SUPPORT.refusal(config):
+    if not subject.theories.trusted_ridge:
         yield same("tuned_ridge", np.full(2, nan), np.array([ridge, risk]))._replace(t=None)
-        yield left_out(reason)
+        yield left_out(best_ridge.SUPPORT.refusal(config) or "the equivalent may be far off at that ridge")
         return
     if not 0 <= ridge <= LARGEST_RIDGE:
         yield equal("tuned_ridge", "a ridge that a config may have", ridge)

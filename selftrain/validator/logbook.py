@@ -12,7 +12,6 @@ from selftrain.configs import Config, parse_config
 from selftrain.configs.settings import MEASUREMENT
 from selftrain.generator.spectrum import Array
 from selftrain.tables.view import Run
-from selftrain.validator import tolerances
 from selftrain.validator.against_theory import where_known
 from selftrain.validator.outcome import Outcome, Outcomes, check, compare, left_out
 from selftrain.validator.subject import Subject
@@ -76,7 +75,7 @@ def values(subject: Subject) -> Outcomes:
             continue
         sampling = (subject.critical_value * run.curve.sim_se)[: len(theirs)]
         assert subject.first_round.equivalent
-        allowance = tolerances.finite_size_share(run.config, subject.first_round.equivalent) * theirs
+        allowance = subject.first_round.equivalent.error * theirs
         yield from where_known(detail, theirs, ours, sampling + allowance + printed)
 
 

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from selftrain.configs import Config, Runs, filled_in
 from selftrain.configs.settings import MEASUREMENT
+from selftrain.generator import theory
 from selftrain.generator.spectrum import signal_of
-from selftrain.generator.theory import why_no_theory
 from selftrain.tables.layouts import CONTEXT, LAYOUTS, SETTINGS, Tables
 from selftrain.tables.schema import MAX_DIRECTIONS
 from selftrain.validator.outcome import FAILED, Outcome, Outcomes, check
@@ -59,7 +59,10 @@ def complete_rows(dataset: Dataset) -> Outcomes:
 def _keys(table: str, configs: Runs) -> pa.Table:
     """The columns that say which row is which, as they should be."""
     layout = LAYOUTS[table].schema
-    groups = [(run_id, group) for run_id, config in configs.items() for group in _groups(table, config)]
+    if table == "stopping":
+        groups = _rules(configs)
+    else:
+        groups = [(run_id, group) for run_id, config in configs.items() for group in _groups(table, config)]
     by_round = "t" in layout.names
     lengths = np.array([configs[run_id].T + 1 if by_round else 1 for run_id, _ in groups], dtype=int)
     owner = np.repeat(np.arange(len(groups)), lengths)
@@ -72,11 +75,20 @@ def _keys(table: str, configs: Runs) -> pa.Table:
     return pa.table(keys)
 
 
+def _rules(configs: Runs) -> list[tuple[str, object]]:
+    """Each iGCV run's id, with each rule that is scored on it."""
+    scored = {run_id: config for run_id, config in configs.items() if config.igcv}
+    solved = theory.solve(list(scored.values()), ["exact", "equivalent"])
+    return [
+        (run_id, rule)
+        for (run_id, config), theories in zip(scored.items(), solved, strict=True)
+        for rule in ["igcv", *config.rules, *(["theory"] if theories.best else [])]
+    ]
+
+
 def _groups(table: str, config: Config) -> Sequence[object]:
-    if table in ("igcv", "stopping") and not config.igcv:
+    if table == "igcv" and not config.igcv:
         return []
-    if table == "stopping":
-        return ["igcv", *config.rules, *([] if why_no_theory(config) else ["theory"])]
     if table == "trials":
         return range(config.published_trials)
     if table == "directions":

@@ -68,7 +68,7 @@ class Subject:
 
 
 def subjects(runs: list[Run], enlarged: set[str]) -> Iterator[Subject]:
-    theories = theory.solve([run.config for run in runs], ["exact", "equivalent", "closed_form"])
+    theories = theory.solve([run.config for run in runs])
     wanted = [run for run, each in zip(runs, theories, strict=True) if run.igcv or not each.equivalent]
     alone = [altered(run.config, **NO_LATER_ROUNDS) for run in wanted]
     first_rounds = dict(zip(wanted, theory.solve(alone, ["exact", "equivalent"]), strict=True))

@@ -8,6 +8,7 @@ from selftrain.configs import Config
 from selftrain.generator import intervals
 from selftrain.generator.spectrum import UNDERFLOW, Array
 from selftrain.generator.theory import Equivalent
+from selftrain.generator.theory.equivalent import EXCESS_KURTOSIS
 from selftrain.tables.view import Run
 
 FALSE_ALARM = 1e-3  # the chance that a correct build fails any Monte Carlo comparison
@@ -18,8 +19,6 @@ LEAST_DOF = 20  # n·d, below which the equivalent's error is no longer of first
 E_FOLDS = 5  # of decay add one more share to the allowance. The exact mean shows that this is enough.
 FOLLOWED = 0.2  # e-folds of decay for each unit of n·d, past which the equivalent says nothing
 LEAST_IGCV_DOF = 8  # below this, a fit with one row fewer is a different problem
-# Where `multivariate_t` rows have a theory, their mean risk is exactly that of Gaussian ones.
-EXCESS_KURTOSIS = {"gaussian": 0, "rademacher": -2, "student_t": 1, "multivariate_t": 0}
 
 
 def comparisons(runs: list[Run]) -> int:
@@ -53,17 +52,11 @@ def numerical_error(risk: Array, floor: float) -> Array:
     return SOLVER_ERROR * risk + DECAYED * float(risk.max()) + floor
 
 
-def finite_size_share(config: Config, theory: Equivalent) -> float:
-    """The true mean's relative distance from the equivalent: (3 + 1.5/(ρ − 1))/n for a large spiked run."""
-    kurtosis = 3 * abs(EXCESS_KURTOSIS[config.covariates])
-    return ((1.5 + kurtosis) / theory.rows + 1.5 / theory.dof) * (1 + 10 / theory.dof)
-
-
-def allowance(config: Config, theory: Equivalent) -> Array:
-    """That share of the risk, by round. It grows as the risk decays, since an error in the rate adds up."""
+def allowance(theory: Equivalent) -> Array:
+    """The equivalent's own error, by round. It grows as the risk decays, as an error in the rate adds up."""
     risk = np.maximum(theory.curves.risk, UNDERFLOW)
     e_folds = np.log(np.maximum.accumulate(risk) / risk)
-    share = finite_size_share(config, theory) * (1 + e_folds / E_FOLDS)
+    share = theory.error * (1 + e_folds / E_FOLDS)
     return np.asarray(share * risk + math.exp(-FOLLOWED * theory.dof) * risk.max())
 
 

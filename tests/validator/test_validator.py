@@ -13,7 +13,7 @@ from selftrain import CheckError, validator
 from selftrain.generator import intervals, theory
 from selftrain.generator.engines import dense
 from selftrain.generator.summary import summarise
-from selftrain.generator.theory.equivalent import Shrinkage
+from selftrain.generator.theory.equivalent import Shrinkage, relative_error
 from selftrain.runner import compute
 from selftrain.runner.workers import Workers
 from selftrain.tables.assembly import assemble
@@ -117,7 +117,7 @@ NO_THEORY = "refit filtered kept reused_ridge"
 UNEQUAL = "unequal unequal_ridge"
 PASSES_AND_SKIPS = {
     "theory columns": (EVERY, ""),
-    "tuned ridge": (EVERY, UNEQUAL),
+    "tuned ridge": (EVERY, f"few {UNEQUAL}"),
     "risk is bias plus variance": (EVERY, ""),
     "errors": (EVERY, ""),
     "means against trials": (
@@ -193,7 +193,7 @@ def test_a_run_meets_a_logbook_entry_by_its_whole_setting():
 # The published tolerances, against docs/validation.md
 
 # Six a round, one a row of `directions`, and two a row of `stopping`.
-COMPARISONS = 6 * sum(run.T + 1 for run in RUNS.values()) + (8 + 8 + 8) + 2 * (4 + 3 + 2 + 1 + 2 + 2)
+COMPARISONS = 6 * sum(run.T + 1 for run in RUNS.values()) + (8 + 8 + 8) + 2 * (4 + 3 + 2 + 1 + 1 + 2)
 
 
 def standard_errors(run, t, trials=None, skewness=None):
@@ -205,7 +205,8 @@ def standard_errors(run, t, trials=None, skewness=None):
 
 
 def share(run, kurtosis=0, **changes):
-    _, _, _, dof, n = theory.of(run.config.model_copy(update=changes)).equivalent
+    changed = run.config.model_copy(update=changes)
+    dof, n = theory.of(changed).equivalent.dof, min(phase.rows for phase in changed.phases)
     return ((1.5 + 3 * kurtosis) / n + 1.5 / dof) * (1 + 10 / dof)
 
 
@@ -261,9 +262,10 @@ def test_the_tolerances_are_the_documented_ones(rows, summaries):
 
 def test_the_terms_of_the_tolerances():
     risk = np.array([1, np.e**10, 1])
-    equivalent = theory.Equivalent(theory.Curves(0 * risk, risk), None, 1, dof=100, rows=200)
+    error = relative_error("rademacher", rows=200, dof=100)
+    equivalent = theory.Equivalent(theory.Curves(0 * risk, risk), None, 1, 100, error, 0 * risk)
     share = (7.5 / 200 + 0.015) * 1.1
-    allowance = tolerances.allowance(config(covariates="rademacher"), equivalent)
+    allowance = tolerances.allowance(equivalent)
     assert allowance == pytest.approx(share * risk * [1, 1, 3] + np.e**-10)
     assert tolerances.igcv_share(config(covariates="rademacher"), 100) == 0.12
     assert tolerances.numerical_error(np.array([1e12, 0]), floor=3) == pytest.approx([1e5 + 4, 4])
@@ -616,7 +618,7 @@ def test_a_ridge_that_is_not_the_best(monkeypatch, fields, ridges):
         ridges = [theory.of(runs["a"]).tuned_ridge.ridge * (0.97 if "under" in ridges else 1.03)]
     fits = [(ridge, runs["a"].model_copy(update={"ridge": ridge})) for ridge in ridges]
     risk, ridge = min((theory.of(run).equivalent.curves.risk[0], ridge) for ridge, run in fits)
-    spoil(monkeypatch, "tuned_ridge", lambda _: theory.TunedRidge(ridge, risk))
+    spoil(monkeypatch, "tuned_ridge", lambda _: theory.TunedRidge(ridge, risk, 0))
     with pytest.raises(CheckError, match=r"checks:\ntuned ridge: .* against other ridges.*$"):
         validate(assemble(runs, compute(runs, Workers(1))), runs)
 

@@ -6,17 +6,19 @@ from typing import Any, NamedTuple
 
 from selftrain.configs.settings import Settings
 from selftrain.configs.support import Support
-from selftrain.generator.spectrum import space_count
+from selftrain.generator.spectrum import Array, space_count
 from selftrain.generator.theory import best_ridge, equivalent, exact, theorem
 from selftrain.generator.theory.batch import Batch, Curves
 from selftrain.generator.theory.best_ridge import TunedRidge
 from selftrain.generator.theory.equivalent import Equivalent
 from selftrain.progress import meter
 
-__all__ = ["Curves", "Equivalent", "Theories", "TunedRidge", "of", "solve", "why_no_theory"]
+__all__ = ["LARGEST_ERROR", "Curves", "Equivalent", "Theories", "TunedRidge", "of", "solve", "why_no_theory"]
 
 # A batch has enough runs to pay for each call. Its arrays fit NumPy's buffer, past which sums are split.
 LARGEST_BATCH, BATCH_FLOATS = 512, 2**13
+# Where the equivalent puts its own relative error above this, it is not given as the answer.
+LARGEST_ERROR = 0.25
 
 
 class Theories(NamedTuple):
@@ -28,7 +30,7 @@ class Theories(NamedTuple):
     tuned_ridge: TunedRidge | None = None
 
     def curves(self, source: str | None) -> Curves | None:
-        """Those of the theory of that name."""
+        """The curves of the theory of that name."""
         approximate = self.equivalent.curves if self.equivalent else None
         return {"exact": self.exact, "equivalent": approximate, "closed_form": self.closed_form}.get(
             source or ""
@@ -36,8 +38,36 @@ class Theories(NamedTuple):
 
     @property
     def best(self) -> str | None:
-        """The name of the best theory at the run's own n."""
-        return "exact" if self.exact else "equivalent" if self.equivalent else None
+        """The name of the best theory at the run's own n, if one is good enough to be the answer."""
+        if self.exact:
+            return "exact"
+        return "equivalent" if self.equivalent and self.equivalent.error <= LARGEST_ERROR else None
+
+    @property
+    def best_curves(self) -> Curves:
+        """The curves of the best theory, for a run that has one."""
+        curves = self.curves(self.best)
+        assert curves
+        return curves
+
+    @property
+    def least_bias(self) -> Array:
+        """By round: no later round has a smaller squared bias, by the best theory."""
+        return self.equivalent.least_bias if self.equivalent and not self.exact else self.best_curves.bias
+
+    def up_to(self, last_round: int) -> "Theories":
+        """The same theories, without the rounds after that one."""
+        return Theories(
+            exact=self.exact and self.exact.up_to(last_round),
+            equivalent=self.equivalent and self.equivalent.up_to(last_round),
+            closed_form=self.closed_form and self.closed_form.up_to(last_round),
+            tuned_ridge=self.tuned_ridge,
+        )
+
+    @property
+    def trusted_ridge(self) -> TunedRidge | None:
+        """Tuned ridge, if the equivalent is good enough at that ridge."""
+        return self.tuned_ridge if self.tuned_ridge and self.tuned_ridge.error <= LARGEST_ERROR else None
 
 
 THEORIES: dict[str, tuple[Support, Callable[[Batch], Iterable[Any]]]] = {
@@ -79,7 +109,13 @@ def _shape(config: Settings) -> Hashable:
     return sizes, tall, exact.spike_place(config), config.design, config.covariates, config.keep_share < 1
 
 
-def why_no_theory(config: Settings) -> str | None:
+def why_no_theory(config: Settings, theories: Theories) -> str | None:
     """Why a run has no theory at its own n, if so. The equivalent covers all that the exact mean does."""
-    reason = equivalent.SUPPORT.refusal(config)
-    return reason and f"the deterministic equivalent declines, as {reason}"
+    if theories.best:
+        return None
+    if theories.equivalent:
+        return (
+            f"the deterministic equivalent may be over {LARGEST_ERROR:.0%} off, "
+            "as a round fits few rows, or nearly as many rows as features"
+        )
+    return f"the deterministic equivalent declines, as {equivalent.SUPPORT.refusal(config)}"

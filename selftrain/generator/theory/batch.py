@@ -40,6 +40,9 @@ class Curves(NamedTuple):
     def risk(self) -> Array:
         return self.bias + self.variance
 
+    def up_to(self, last_round: int) -> "Curves":
+        return Curves(self.bias[: last_round + 1], self.variance[: last_round + 1])
+
 
 class Fits(NamedTuple):
     """One phase of a batch's runs."""

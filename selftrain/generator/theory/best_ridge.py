@@ -15,6 +15,7 @@ from selftrain.configs.settings import OBSERVERS
 from selftrain.configs.support import ANY_COVARIANCE, ZERO_EIGENVALUES, Support
 from selftrain.generator.spectrum import Array, Eigenspaces, dot
 from selftrain.generator.theory.batch import Batch
+from selftrain.generator.theory.equivalent import relative_error
 
 FEATURES = {
     *ANY_COVARIANCE,
@@ -31,16 +32,15 @@ GRID_STEP = 0.25  # in log κ. One eigenvalue's q takes about 4 to fall from 0.9
 GRID_MARGIN = 5.0  # in log κ. Further than this from every eigenvalue, the slope changes sign at most once.
 GRID_FLOATS = 2**15  # evaluated at once, which keeps memory linear in p and the arrays in cache
 MANY_SPACES = 1000  # with more, it pays to take each run alone and merge its equal eigenvalues
-ROOT_WIDTH, ROOT_SLOPE = (
-    1e-13,
-    1e-15,
-)  # a root is found once its bracket in log κ, or its slope, is this small
+# A root is found once its bracket in log κ, or its slope, is this small.
+ROOT_WIDTH, ROOT_SLOPE = 1e-13, 1e-15
 LEAST_EFFECT = 1e-7  # of λ/(κd) = ∂log κ/∂log λ. A ridge that moves κ by less is rounding error.
 
 
 class TunedRidge(NamedTuple):
     ridge: float
     risk: float
+    error: float  # an estimate of that risk's relative distance from the true mean
 
 
 class _Paths(NamedTuple):
@@ -80,11 +80,11 @@ class _Paths(NamedTuple):
         )
         return (more_bias - less_variance) / (more_bias + less_variance + np.finfo(float).tiny)
 
-    def fit(self, kappa: Array) -> tuple[Array, Array]:
-        """The ridge and the risk."""
+    def fit(self, kappa: Array) -> tuple[Array, Array, Array]:
+        """The ridge, the risk and d."""
         kept, lost, share, slack = self._terms(kappa)
         risk = (dot(self.energy, lost**2) + self.noise * dot(self.counts, kept**2) / self.rows) / slack
-        return np.where(share > LEAST_EFFECT * slack, kappa * share, 0), risk
+        return np.where(share > LEAST_EFFECT * slack, kappa * share, 0), risk, slack
 
 
 def tuned_ridge(batch: Batch) -> list[TunedRidge]:
@@ -97,33 +97,44 @@ def tuned_ridge(batch: Batch) -> list[TunedRidge]:
     energy[:, : signal.shape[1]] = values[:, : signal.shape[1]] * signal**2
     paths = _Paths(*(array[:, None] for array in (values, counts, energy, rows, noise)))
     if values.shape[1] <= MANY_SPACES:
-        return _search(paths)
-    return [_search(paths.select(run).merged())[0] for run in np.arange(len(rows))[:, None]]
+        ridge, risk, slack = _search(paths)
+    else:
+        one_by_one = [_search(paths.select(run).merged()) for run in np.arange(len(rows))[:, None]]
+        ridge, risk, slack = np.hstack(one_by_one)
+    error = relative_error(batch.example.covariates, rows, rows * slack)
+
+    can_fit_all = ~energy.any(axis=-1) | (batch.phases[0].spaces.rank <= rows)
+    is_perfect = (noise == 0) & can_fit_all  # the ridgeless fit is β itself
+    return list(map(TunedRidge, *np.where(is_perfect, 0.0, [ridge, risk, error]).tolist()))
 
 
-def _search(paths: _Paths) -> list[TunedRidge]:
+def _search(paths: _Paths) -> Array:
+    """The ridge, the risk and d at each run's best fit, as (3, runs)."""
     spaces = Eigenspaces(paths.values, paths.counts, np.empty(0))
     ends = spaces.kappa(paths.rows, np.array([LEAST_RIDGE, LARGEST_RIDGE]))
     grid = _grid(spaces, *np.hsplit(np.log(ends), 2))
-    chunks = np.array_split(
-        grid, min(grid.shape[1], math.ceil(grid.size * paths.values.shape[-1] / GRID_FLOATS)), 1
-    )
-    slopes = np.hstack([paths.slope(chunk) for chunk in chunks])
-
-    # The risk's local minima, in rising order: each root of the slope, and an end that it rises away from.
+    chunk_count = min(grid.shape[1], math.ceil(grid.size * paths.values.shape[-1] / GRID_FLOATS))
+    slopes = np.hstack([paths.slope(chunk) for chunk in np.array_split(grid, chunk_count, axis=1)])
     falling = slopes < 0
-    ridges, risks = np.full((2, len(grid), grid.shape[1] + 1), np.inf)
-    ridges[:, [0, -1]] = 0, LARGEST_RIDGE
-    risks[:, [0, -1]] = np.where(falling[:, [0, -1]] == [False, True], paths.fit(ends)[1], np.inf)
-    runs, cells = np.nonzero(falling[:, :-1] & ~falling[:, 1:])
-    bracket, turning = (runs[:, None], np.column_stack([cells, cells + 1])), paths.select(runs)
-    ridge, risk = turning.fit(np.exp(_roots(turning, grid[bracket], slopes[bracket])))
-    ridges[runs, cells + 1], risks[runs, cells + 1] = ridge[:, 0], risk[:, 0]
 
-    best = np.arange(len(grid)), risks.argmin(axis=1)
-    has_no_loss = ~paths.energy.any(axis=-1) | (spaces.rank <= paths.rows)
-    is_perfect = ((paths.noise == 0) & has_no_loss)[:, 0]  # the ridgeless fit is β itself
-    return list(map(TunedRidge, *np.where(is_perfect, 0.0, [ridges[best], risks[best]]).tolist()))
+    # A local minimum lies at an end of the grid, or in one of its cells. Other places get an infinite risk.
+    minima = np.full((3, len(grid), grid.shape[1] + 1), np.inf)
+    ridges, risks, slacks = minima
+
+    # An end is one if the risk rises away from it.
+    _, risk_at_ends, slacks[:, [0, -1]] = paths.fit(ends)
+    ridges[:, [0, -1]] = 0, LARGEST_RIDGE
+    risks[:, 0] = np.where(falling[:, 0], np.inf, risk_at_ends[:, 0])
+    risks[:, -1] = np.where(falling[:, -1], risk_at_ends[:, 1], np.inf)
+
+    # A cell has one if the slope turns upwards in it.
+    runs, cells = np.nonzero(falling[:, :-1] & ~falling[:, 1:])
+    turning = paths.select(runs)
+    bracket = runs[:, None], np.column_stack([cells, cells + 1])
+    roots = _roots(turning, grid[bracket], slopes[bracket])
+    minima[:, runs, cells + 1] = np.array(turning.fit(np.exp(roots)))[..., 0]
+
+    return np.asarray(minima[:, np.arange(len(grid)), risks.argmin(axis=1)])
 
 
 def _grid(spaces: Eigenspaces, low: Array, high: Array) -> Array:

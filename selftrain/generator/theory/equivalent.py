@@ -24,6 +24,8 @@ FEATURES = {
 # The theory of filtering takes a teacher's direction as known. How well it is known is round 0's clarity:
 # its squared mean on the spike, over its variance there. The theory's error is of order 1/clarity.
 LEAST_CLARITY, CLARITY_PER_DOF = 20, 3
+# Where `multivariate_t` rows have a theory, their mean risk is exactly that of Gaussian ones.
+EXCESS_KURTOSIS = {"gaussian": 0, "rademacher": -2, "student_t": 1, "multivariate_t": 0}
 
 
 class Equivalent(NamedTuple):
@@ -31,7 +33,24 @@ class Equivalent(NamedTuple):
     survival: Array  # E β̂ⱼ/βⱼ, by round and spike; it has no columns for a filtered run
     kappa: float  # at round 0
     dof: float  # finite-size errors are of order 1/dof: the least n·d over the rounds, or less if filtered
-    rows: int  # the least n over the rounds
+    error: float  # an estimate of its relative distance from the true mean
+    least_bias: Array  # by round: no later round's squared bias is below this
+
+    def up_to(self, last_round: int) -> Self:
+        rounds = slice(last_round + 1)
+        curves = self.curves.up_to(last_round)
+        return self._replace(
+            curves=curves, survival=self.survival[rounds], least_bias=self.least_bias[rounds]
+        )
+
+
+def relative_error(covariates: str, rows: Array, dof: Array) -> Array:
+    """How far the true mean may be from the equivalent. docs/validation.md gives the reasons.
+
+    For a large spiked run it comes to (3 + 1.5/(ρ − 1))/n.
+    """
+    kurtosis = 3 * abs(EXCESS_KURTOSIS[covariates])
+    return ((1.5 + kurtosis) / rows + 1.5 / dof) * (1 + 10 / dof)
 
 
 class Shrinkage(NamedTuple):
@@ -100,14 +119,18 @@ def deterministic_equivalent(batch: Batch) -> list[Equivalent]:
     steps = [Shrinkage.of(fits) for fits in phases]
     dof = np.min([fits.rows * step.slack for fits, step in zip(phases, steps, strict=True)], axis=0)
     if _is_filtered(batch.example):
-        curves, spikes = _filtered(batch, steps[0]), 0
+        spikes = 0
+        curves, least_bias = _filtered(batch, steps[0])
         dof = np.minimum(dof, _clarity(phases[0]) / CLARITY_PER_DOF)
     else:
-        curves, spikes = _plain(batch, steps), batch.example.spike_count
+        spikes = batch.example.spike_count
+        curves = _plain(batch, steps)
+        least_bias = [each.bias for each in curves]  # forgotten signal does not come back
     t = np.array(batch.moving_rounds)[:, None, None]
     survival = batch.to_horizon(steps[0].kept[:, :spikes] * steps[-1].kept[:, :spikes] ** t)
-    rows = np.min([fits.rows for fits in phases], axis=0).astype(int)
-    return list(map(Equivalent, curves, survival, steps[0].kappa.tolist(), dof.tolist(), rows.tolist()))
+    error = relative_error(batch.example.covariates, np.min([fits.rows for fits in phases], axis=0), dof)
+    kappa = steps[0].kappa.tolist()
+    return list(map(Equivalent, curves, survival, kappa, dof.tolist(), error.tolist(), least_bias))
 
 
 def _plain(batch: Batch, steps: list[Shrinkage]) -> list[Curves]:
@@ -137,11 +160,14 @@ def _clarity(fits: Fits) -> Array:
     return np.divide(mean**2, variance, out=np.where(mean, np.inf, 0), where=variance > 0)
 
 
-def _filtered(batch: Batch, first_step: Shrinkage) -> list[Curves]:
+def _filtered(batch: Batch, first_step: Shrinkage) -> tuple[list[Curves], list[Array]]:
     """Keeping the rows with the largest predictions stretches their covariance along Σb, for the teacher b.
 
     Only the plane of the spike and the teacher's bulk changes. So each round is a plain one on that plane's
     two principal axes, and on the p − 2 other directions. Vectors in the plane are (spike, bulk).
+
+    It returns the curves, and the least bias that is still possible. A filter can turn the model back towards
+    the signal, but no round makes it longer. So the signal beyond the model's length is lost for good.
     """
     first, later = batch.phases
     ones = np.ones(len(batch.p))
@@ -169,8 +195,11 @@ def _filtered(batch: Batch, first_step: Shrinkage) -> list[Curves]:
         bulk = student[:, 1] ** 2 + spread[:, 1] + counts[:, 2] * taken_in[:, 2]
         history.append((history[-1][0] + dot(axes[:, 0], lost * on_axes), variance, bulk))
     missed, variances, bulks = np.array(history).swapaxes(0, 1)
-    strength = first.spaces.values[:, 0]
-    return batch.curves(strength * missed**2, strength * variances + bulks)
+    strength, signal = first.spaces.values[:, 0], first.spaces.signal[:, 0]
+    length = np.sqrt((signal - missed) ** 2 + variances + bulks)
+    least_bias = strength * np.maximum(np.abs(signal) - length, 0) ** 2
+    curves = batch.curves(strength * missed**2, strength * variances + bulks)
+    return curves, list(batch.to_horizon(least_bias))
 
 
 def _stretch(share: float) -> float:

@@ -1,75 +1,116 @@
-"""The runs that a question to the theory stands for, with enough rounds to be sure of the best."""
+"""The theory of a config, with enough rounds to be sure of the best. docs/method.md has the argument."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from selftrain.configs import Config, Runs, parse_runs
+from selftrain.configs import Config, Runs, altered, parse_runs
 from selftrain.configs.reader import MAX_ROWS
 from selftrain.configs.settings import MAX_ROUNDS
 from selftrain.errors import InputError
 from selftrain.generator import theory
-from selftrain.generator.stopping.scores import TIE, best_round
+from selftrain.generator.spectrum import Array
+from selftrain.generator.stopping.scores import TIE
+from selftrain.generator.theory import Theories
+from selftrain.generator.theory.batch import LAST_NEW_ROWS
 
-FIRST_HORIZON, GROWTH = 16, 4
-SETTLED = 1e-12  # of round 0's risk: a bias and a variance that move by less have stopped
+HORIZONS = (16, 80, 400, 2000, MAX_ROUNDS)  # tried in turn where T is left out
+BY_ROUND = ("exact", "equivalent", "closed_form")
 
 
-def theory_runs(config: Config | Mapping[str, object]) -> Runs:
-    """Those of a config that may lack `trials`, `seed` and `T`. It is an error if one has no theory."""
-    open_ended = False
+class Answer(NamedTuple):
+    config: Config
+    theories: Theories
+    is_certain: bool  # that no round after T is better
+    levels_off: bool = False  # the search ended while the risk was falling, as it was within TIE of its limit
+
+
+def answers(config: Config | Mapping[str, object]) -> dict[str, Answer]:
+    """By run id, for a config that may lack `trials`, `seed` and `T`. A run with no theory is an error."""
+    is_open = is_open_ended(config)
     if isinstance(config, Mapping):
-        sweep = config.get("sweep")
-        open_ended = config.get("T") is None and not (isinstance(sweep, Mapping) and "T" in sweep)
-        config = {"trials": 1, "seed": 0, **config} | ({"T": FIRST_HORIZON} if open_ended else {})
+        config = {"trials": 1, "seed": 0, **config} | ({"T": HORIZONS[0]} if is_open else {})
     runs = parse_runs(config, "theory")
+    solved = dict(zip(runs, theory.solve(list(runs.values())), strict=True))
     for run_id, run in runs.items():
-        if reason := theory.why_no_theory(run):
+        if reason := theory.why_no_theory(run, solved[run_id]):
             which = f'run "{run_id}"' if len(runs) > 1 else "this run"
             raise InputError(f"there is no theory for {which} ({reason}); simulate it instead")
-    return _far_enough(runs) if open_ended else runs
+    if is_open:
+        return _search(runs, solved)
+    last_rounds = _last_rounds(runs, solved)
+    return {i: Answer(run, solved[i], last_rounds[i] is not None) for i, run in runs.items()}
 
 
-def _far_enough(runs: Runs) -> Runs:
-    """Each run, with the least T that leaves its best round certain."""
-    certain, unsure = Runs(), runs
-    while unsure:
-        if sum(run.T + 1 for run in (certain | unsure).values()) > GROWTH * MAX_ROWS:
+def is_open_ended(config: Config | Mapping[str, object]) -> bool:
+    """Whether the config leaves T to be found."""
+    if not isinstance(config, Mapping):
+        return False
+    sweep = config.get("sweep")
+    return config.get("T") is None and not (isinstance(sweep, Mapping) and "T" in sweep)
+
+
+def _search(runs: Runs, solved: dict[str, Theories]) -> dict[str, Answer]:
+    """Each run ends at the first round after which none can be better, or else at the limit."""
+    found: dict[str, Answer] = {}
+    unsure = runs
+    for horizon in HORIZONS:
+        if horizon != HORIZONS[0]:
+            unsure = {run_id: run.with_last_round(horizon) for run_id, run in unsure.items()}
+            for run_id, longer in zip(unsure, theory.solve(list(unsure.values()), BY_ROUND), strict=True):
+                solved[run_id] = longer._replace(tuned_ridge=solved[run_id].tuned_ridge)
+        for run_id, last in _last_rounds(unsure, solved).items():
+            if last is not None:
+                found[run_id] = _ended(unsure[run_id], solved[run_id], max(last, 1))
+        unsure = {run_id: run for run_id, run in unsure.items() if run_id not in found}
+        if sum(each.config.T + 1 for each in found.values()) + (horizon + 1) * len(unsure) > MAX_ROWS:
             raise InputError(f"these runs need over {MAX_ROWS:,} rounds in all; thin the grid, or give T")
-        longer = Runs()
-        for (run_id, run), curves in zip(unsure.items(), _best_curves(unsure), strict=True):
-            if (last := _last_round(curves)) is not None or run.T == MAX_ROUNDS:
-                certain[run_id] = run.model_copy(update={"T": last or MAX_ROUNDS})
-            else:
-                longer[run_id] = run.model_copy(update={"T": min(GROWTH * run.T, MAX_ROUNDS)})
-        unsure = longer
-    return {run_id: certain[run_id] for run_id in runs}
+        if not unsure:
+            break
+    found |= {run_id: Answer(run, solved[run_id], is_certain=False) for run_id, run in unsure.items()}
+    return {run_id: found[run_id] for run_id in runs}
 
 
-def _best_curves(runs: Runs) -> list[theory.Curves]:
-    exact = {
-        run_id: each.exact
-        for run_id, each in zip(runs, theory.solve([*runs.values()], ["exact"]), strict=True)
+def _ended(run: Config, theories: Theories, last: int) -> Answer:
+    risk = theories.best_curves.risk[: last + 1]
+    levels_off = bool(risk.argmin() == last) and last_round_that_can_help(run) is None
+    if last == last_round_that_can_help(run):
+        last += 1  # which shows that the risk has stopped falling
+    return Answer(run.with_last_round(last), theories.up_to(last), True, levels_off)
+
+
+def last_round_that_can_help(run: Config) -> int | None:
+    """The round after which the model stands still or only takes in noise, if the procedure has one."""
+    later = run.phase(1)
+    if not later.ridge and later.rows > later.rank(run.p):  # least squares returns all that its rows can see
+        return 0 if later.covariance == run.covariance or later.rank(run.p) == run.p else 1
+    return LAST_NEW_ROWS.get(run.design)
+
+
+def _last_rounds(runs: Runs, solved: Mapping[str, Theories]) -> dict[str, int | None]:
+    """For each run, the first round after which none can be better, if its rounds reach that far."""
+    later_noise = _later_noise(runs, solved)
+    found: dict[str, int | None] = {}
+    for run_id, run in runs.items():
+        if (last := last_round_that_can_help(run)) is not None:
+            found[run_id] = last if last <= run.T else None
+            continue
+        floor = solved[run_id].least_bias + later_noise.get(run_id, 0)
+        least_so_far = np.minimum.accumulate(solved[run_id].best_curves.risk)
+        (sure,) = np.nonzero(floor >= (1 - TIE) * least_so_far)
+        found[run_id] = int(sure[0]) if len(sure) else None
+    return found
+
+
+def _later_noise(runs: Runs, solved: Mapping[str, Theories]) -> dict[str, Array]:
+    """By round, the variance that comes from the later rounds' label noise alone. It never falls."""
+    noisy = {
+        run_id: altered(run, signal=[], sigma=0) for run_id, run in runs.items() if run.pseudo_label_sigma
     }
-    rest = iter(theory.solve([run for run_id, run in runs.items() if not exact[run_id]], ["equivalent"]))
-    found = (curves or next(rest).curves("equivalent") for curves in exact.values())
-    return [curves for curves in found if curves]
-
-
-def _last_round(curves: theory.Curves) -> int | None:
-    """The first round t ≥ 1 after which none can be better, if there is one yet.
-
-    Forgotten signal does not come back, so no later risk is below this round's bias. Nor can the risk fall
-    once nothing more is forgotten and the noise has stopped falling.
-    """
-    risk, settled = curves.risk, SETTLED * curves.risk[0]
-    forgotten, shed = np.diff(curves.bias), -np.diff(curves.variance)
-    overtaken = (forgotten >= 0) & (curves.bias >= (1 - TIE) * np.minimum.accumulate(risk))[1:]
-    (sure,) = np.nonzero(overtaken | ((np.abs(forgotten) <= settled) & (shed <= settled)))
-    if not len(sure):
-        return None
-    last = int(sure[0]) + 1
-    # A risk that falls for ever has no best round. Ending where it first ties with its limit marks it so.
-    while last > 1 and risk[last] < risk[last - 1] and best_round(risk[: last + 1]) < last:
-        last -= 1
-    return last
+    found: dict[str, Array] = {}
+    for source in ("exact", "equivalent"):
+        if ids := [run_id for run_id in noisy if solved[run_id].best == source]:
+            alone = theory.solve([noisy[run_id] for run_id in ids], [source])
+            found |= {i: each.best_curves.variance for i, each in zip(ids, alone, strict=True)}
+    return found

@@ -99,7 +99,7 @@ SMALL = {
     "tall, with zeros": {
         "covariance": spectrum(4, 2, 0, 1, 0.5),
         "covariance_fresh": spectrum(1, 0, 3, 2, 0.1),
-        "signal": [1, -0.5, 2],
+        "signal": [1, -0.5, 2, 0, 0],
         "n": 12,
         "p": 5,
         "pseudo_label_sigma": 0.7,
@@ -245,7 +245,9 @@ LARGER = {
 
 @pytest.mark.parametrize("fields", LARGER.values(), ids=LARGER)
 def test_equivalent_against_explicit_matrices(fields):
-    run = config(**{"covariance": spiked(5), "signal": [1, 1, 1], "n": 40, "p": 100, "T": 2} | fields)
+    run = config(
+        **{"covariance": spiked(5), "signal": [1] * 3 + [0] * 97, "n": 40, "p": 100, "T": 2} | fields
+    )
     risk, risk_se, bias, bias_se = brute_force(run, 300)
     theory = deterministic_equivalent(run)
     allowance = theory.curves.risk / theory.dof
@@ -258,16 +260,17 @@ def test_equivalent_against_explicit_matrices(fields):
 def test_zero_eigenvalues_change_nothing(fields):
     values = np.arange(1.0, 201) ** -0.5
     plain = config(covariance=spectrum(*values), signal=[1, 2], p=200, **fields)
-    padded = config(covariance=spectrum(0, *values, 0, 0), signal=[7, 1, 2], p=203, **fields)
+    padded = config(covariance=spectrum(0, *values, 0, 0), signal=[7, 1, 2] + [0] * 200, p=203, **fields)
     ours, theirs = deterministic_equivalent(padded), deterministic_equivalent(plain)
     np.testing.assert_allclose(ours.curves, theirs.curves, rtol=1e-12)
-    assert ours[2:] == pytest.approx(theirs[2:], rel=1e-12)
+    assert ours[2:5] == pytest.approx(theirs[2:5], rel=1e-12)
     assert tuned_ridge(padded) == pytest.approx(tuned_ridge(plain), rel=1e-12)
 
 
-def test_equivalent_reports_the_least_rows_and_degrees_of_freedom():
+def test_equivalent_takes_its_error_from_the_least_rows_and_degrees_of_freedom():
     theory = deterministic_equivalent(config(covariance=spiked(1), n_fresh=190))
-    assert (theory.kappa, theory.dof, theory.rows) == pytest.approx((1, 190 * 10 / 200, 100))
+    assert (theory.kappa, theory.dof) == pytest.approx((1, 190 * 10 / 200))
+    assert theory.error == pytest.approx((1.5 / 100 + 1.5 / 9.5) * (1 + 10 / 9.5))
     assert theory.survival[:, 0] == pytest.approx(0.5 * 0.95 ** np.arange(4))
 
 
@@ -348,12 +351,14 @@ def test_tuned_ridge_takes_the_lower_of_two_minima():
 
 
 def test_tuned_ridge_at_the_ends_of_its_range():
-    assert tuned_ridge(config(signal=[])) == pytest.approx((1e12, ridge_risk({"signal": []}, 1e12)), abs=0)
-    assert tuned_ridge(config(signal=[], sigma=0)) == (0, 0)
-    assert tuned_ridge(config(rho=0.5, sigma=0)) == (0, 0)
+    assert tuned_ridge(config(signal=[]))[:2] == pytest.approx(
+        (1e12, ridge_risk({"signal": []}, 1e12)), abs=0
+    )
+    assert tuned_ridge(config(signal=[], sigma=0)) == (0, 0, 0)
+    assert tuned_ridge(config(rho=0.5, sigma=0)) == (0, 0, 0)
     for rho in (1.01, 1.5, 2, 3, 7, 100):  # the slope is 0 at the end itself
         tuned = tuned_ridge(config(covariance=ISOTROPIC, rho=rho, sigma=0))
-        assert tuned == (0, pytest.approx(1 - 1 / rho, rel=1e-12))
+        assert tuned[:2] == (0, pytest.approx(1 - 1 / rho, rel=1e-12))
 
 
 def test_tuned_ridge_is_well_conditioned():
@@ -383,7 +388,7 @@ COVERED = {
     "reused": ({"design": "reused"}, "exact equivalent"),
     "labelled": ({"design": "labelled"}, "exact equivalent"),
     "another direction": ({"covariance_fresh": spiked(1, 25)}, "equivalent"),
-    "tall, then wide": ({"rho": 0.5, "covariance": power_law(), "n_fresh": 20}, "equivalent"),
+    "tall, then wide": ({"n": 400, "p": 200, "covariance": power_law(), "n_fresh": 80}, "equivalent"),
     "power law": ({"covariance": power_law()}, "equivalent"),
     "ridge": ({"ridge": 1}, "equivalent"),
     "ridge later": ({"ridge_fresh": 1}, "equivalent"),
@@ -434,7 +439,29 @@ def test_each_theory_declines_what_it_does_not_cover(fields, expected):
     ],
 )
 def test_the_reasons_for_no_theory(fields, reason):
-    assert reason in why_no_theory(config(**fields))
+    assert reason in why_no_theory(config(**fields), of(config(**fields)))
+
+
+@pytest.mark.parametrize("n", [6, 20, 60, 500])
+def test_the_equivalent_is_the_answer_only_where_it_is_near_the_exact_mean(n):
+    """A power law of exponent 0 is isotropic, but only the equivalent takes it."""
+    offered = []
+    for p in [*range(n + 2, n + 30), 3 * n, 30 * n]:
+        flat = config(covariance=power_law(0), n=n, p=p)
+        risk = predict(flat, of(flat)).by_round.theory_R
+        offered.append(not np.isnan(risk[0]))
+        if offered[-1]:
+            np.testing.assert_allclose(
+                risk, exact_mean(config(covariance=ISOTROPIC, n=n, p=p)).risk, rtol=0.1
+            )
+    assert (any(offered[:5]), offered[-1]) == (False, n >= 20)
+
+
+def test_tuned_ridge_is_withheld_where_the_equivalent_may_be_far_off():
+    run = config(n=10, p=14, sigma=0.05)
+    assert of(run).tuned_ridge.risk < 0.8 * exact_mean(run).risk[0]  # though the two are the same fit
+    choice = predict(run, of(run)).choice
+    assert np.isnan([choice.tuned_ridge, choice.tuned_ridge_risk]).all()
 
 
 def test_a_runs_numbers_do_not_depend_on_its_batch():
