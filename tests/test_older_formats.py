@@ -2,12 +2,13 @@
 
 import json
 
+import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
 from selftrain.manifest import FORMAT_VERSION
-from tests.support.cases import alter, rehash, released, write
+from tests.support.cases import alter, rehash, released, rewrite, write
 
 MISREAD = ("rising", "rounded", "dipping")  # runs whose configs a later release refuses
 
@@ -89,6 +90,25 @@ def test_configs_that_are_not_the_tables_are_caught(cli, tmp_path, change, reaso
     changed_configs(released(2, tmp_path / "out"), change)
     status, said = cli("--verify", "out")
     assert (status, reason in said) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("version", "place"),
+    [
+        (1, "trajectories.theory_R"),
+        (2, "trajectories.sim_B"),
+        (3, "selection.tuned_ridge"),
+        (3, "runs.kappa"),
+    ],
+)
+def test_a_column_that_was_emptied_is_caught(cli, tmp_path, version, place):
+    old = released(version, tmp_path / "out")
+    name, column = place.split(".")
+    table = pq.read_table(old / f"data/{name}.parquet")
+    nulls = pa.nulls(len(table), table[column].type)
+    rewrite(old, name, table.set_column(table.column_names.index(column), column, nulls))
+    status, said = cli("--verify", old)
+    assert (status, place in said) == (1, True)
 
 
 def test_a_missing_row_is_caught(cli, tmp_path):

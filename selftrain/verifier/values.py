@@ -26,7 +26,9 @@ OF_RISK = 1e-9
 OF_RISK_FOR_CRITERIA = 1e-6
 CRITERIA = ("igcv", "loo", "holdout", "pooled")
 
-# An older dataset has nulls in these columns throughout a run whose theory came later.
+# No theory has come to cover more runs since this format. Raise it when one does.
+FULL_THEORY_SINCE = 3
+# A dataset of an earlier format has nulls in these columns throughout a run whose theory came later.
 FROM_THEORY = {
     "kappa",
     "equivalent_survival",
@@ -86,7 +88,7 @@ def _in_older_format(
     for name, theirs in stored.items():
         if name in expected and len(theirs) == len(expected[name]):  # `differences` reports other lengths
             for column in theirs.column_names:
-                excused = _excused_nulls(theirs, today[name], column)
+                excused = _excused_nulls(theirs, today[name], column, format_version)
                 if pc.any(excused).as_py():
                     values = pc.if_else(excused, None, expected[name][column])
                     expected[name] = _with_column(expected[name], column, values)
@@ -106,10 +108,10 @@ def _unresolved_without_errors(selection: pa.Table, curves: pa.Table) -> pa.Tabl
     return _with_column(selection, "resolved", pc.and_not(selection["resolved"], unresolved))
 
 
-def _excused_nulls(stored: pa.Table, today: pa.Table, column: str) -> pa.ChunkedArray:
+def _excused_nulls(stored: pa.Table, today: pa.Table, column: str, format_version: int) -> pa.ChunkedArray:
     """The rows in which `column` is null for a reason: it is null today too, or the run had no theory."""
     may_be_null = today[column].is_null()
-    if column in FROM_THEORY:
+    if column in FROM_THEORY and format_version < FULL_THEORY_SINCE:
         evidence = stored["theory_source" if column in BY_SOURCE else column]
         runs_with_theory = stored["run_id"].filter(evidence.is_valid()).combine_chunks()
         lacked_theory = pc.invert(pc.is_in(stored["run_id"], runs_with_theory))
