@@ -103,7 +103,7 @@ def _run(args: argparse.Namespace) -> int:
 
 
 def _path(text: str) -> Path:
-    """A shell leaves the ~ in --out=~/x as it is."""
+    """A path with its ~ expanded, which a shell does not do in --out=~/x."""
     return Path(os.path.expanduser(text))  # noqa: PTH111 (Path's own method raises on an unknown user)
 
 

@@ -26,7 +26,7 @@ RelativePath = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*(/\w[\w.-]*)
 
 
 class _Versions(BaseModel, frozen=True):
-    """What every format has."""
+    """The fields that the manifest of every format has."""
 
     format_version: PositiveInt = FORMAT_VERSION
     package_version: str
@@ -71,14 +71,14 @@ def data_files(hashes: Mapping[str, str]) -> dict[str, str]:
 
 
 def files_in(folder: Path) -> Iterator[str]:
-    """By their names in a manifest, without clutter. A link counts as a file."""
+    """The folder's files, named as in a manifest. Clutter is left out, and a link counts as a file."""
     paths = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
     names = (path.relative_to(folder).as_posix() for path in paths)
     return (name for name in names if not is_clutter(name))
 
 
 def is_clutter(name: str) -> bool:
-    """Whether a file is one that browsing the folder, or working in it, leaves behind."""
+    """Whether a file is one that a file manager, Python or Jupyter leaves behind."""
     return _CLUTTER.search(name) is not None
 
 

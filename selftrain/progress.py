@@ -26,9 +26,10 @@ def progress(items: Iterable[T], label: str, total: int | None = None) -> Iterat
 
 @contextmanager
 def meter(label: str, total: float | None = None) -> Iterator[Callable[[float], object]]:
-    """A bar for the block, and the function that adds to the work done. With no total, it is only a clock.
+    """Show a bar while the block runs, and yield the function that advances it.
 
-    The clock ticks however long one step takes, so that the program never looks stuck.
+    With no total, the bar is only a clock. The clock ticks however long one step takes, so that the
+    program never looks stuck.
     """
     layout = "{desc} {percentage:3.0f}% |{bar}| {elapsed}<{remaining}" if total else "{desc} {elapsed}"
     with tqdm(

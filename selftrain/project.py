@@ -1,4 +1,4 @@
-"""The project's own files, found alike in a checkout and in an installed copy."""
+"""Where the project's own files are, in a checkout or in an installed copy."""
 
 import tomllib
 from functools import cache
@@ -34,10 +34,10 @@ def catalogue() -> Runs:
 
 
 def source_files() -> dict[str, Path]:
-    """All that a dataset's source/ folder holds: what pyproject.toml lists, and the package's modules."""
+    """The files of a dataset's source/ folder: the package's modules, and those that pyproject.toml lists."""
     build = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["hatch"]["build"]
     files = {name: ROOT / name for name in build["targets"]["wheel"]["force-include"]}
-    files["README.md"] = TEMPLATES / "source.md"  # the project's own links to pages that are not there
+    files["README.md"] = TEMPLATES / "source.md"  # the project's README links to pages that source/ lacks
     modules = [*PACKAGE.glob("[!.]*.py"), *(p for s in STAGES for p in (PACKAGE / s).rglob("[!.]*.py"))]
     for path in [*modules, LOGBOOK, PACKAGE / "py.typed"]:
         files[path.relative_to(PACKAGE.parent).as_posix()] = path

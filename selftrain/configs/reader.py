@@ -1,6 +1,6 @@
-"""From a configs file, or a config with a sweep, to runs. All faults are reported at once.
+"""Reads a configs file, or a config with a sweep, into runs. All faults are reported at once.
 
-Where they can be, the limits on the whole are judged before any sweep is expanded.
+Where possible, the limits on the total size are checked before any sweep is expanded.
 """
 
 import json
@@ -28,7 +28,7 @@ Runs = dict[str, Config]
 
 RUN_ID = "run"  # of a config that is given from Python
 
-MOST_FAULTS = 200  # that are shown. Once this many runs of one sweep have faults, the rest are not read.
+MOST_FAULTS = 200  # no more are shown, and a sweep is read no further once this many of its runs have one
 
 MAX_RUNS = 100_000
 MAX_ROWS = 5_000_000  # rounds over all runs, counting each published trial of an iGCV run
@@ -203,7 +203,10 @@ def _fault(run_id: str, text: str) -> str:
 
 
 def _excesses_as_written(entries: list[Raw]) -> list[str]:
-    """For entries whose sweeps are well formed. Any other faulty value counts for little or nothing."""
+    """The limits that the entries exceed, found without expanding or validating them.
+
+    Their sweeps must be well formed. Any other faulty value is left out of the count.
+    """
     rows = sum(sweeps.total(entry, _ROW_FIELDS, _rows) for entry in entries)
     listed = sum(sweeps.total(entry, _LIST_FIELDS, _listed) for entry in entries)
     excesses = [_too_many_rows(rows)] if rows > MAX_ROWS else []
@@ -216,7 +219,7 @@ def _excesses_as_written(entries: list[Raw]) -> list[str]:
 
 
 class _Tally:
-    """Adds up validated runs, for what depends on their engines and defaults."""
+    """Adds up the sizes of validated runs, for the limits that depend on their engines and defaults."""
 
     def __init__(self) -> None:
         self._rows = self._tracked = 0

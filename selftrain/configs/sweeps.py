@@ -1,6 +1,6 @@
 """A sweep stands for one run per combination of values.
 
-A point's id and seed depend on its own values alone, so both stay as they are when the grid grows.
+A point's id and seed depend on its own values alone, so neither changes when the grid grows.
 """
 
 import itertools
@@ -62,7 +62,7 @@ def _with_values(base: Raw, point: Raw) -> Raw:
     config = dict(base)
     for field, value in point.items():
         parent, _, child = field.partition(".")
-        if child:  # with no object to go into, it makes one that lacks a kind, and that is reported
+        if child:  # a missing object is made here without a kind, which validation then reports
             siblings = config[parent] if isinstance(config.get(parent), dict) else {}
             config[parent] = {**siblings, child: value}
         else:
@@ -79,7 +79,7 @@ def _at(base: Raw, point: Raw) -> Raw:
 
 
 def _canonical(value: Any) -> Any:
-    """2 and 2.0 are one value, and the order of an object's keys means nothing."""
+    """One spelling of a swept value, so that 2 and 2.0, or keys in another order, give one id and seed."""
     if isinstance(value, list):
         return [_canonical(item) for item in value]
     if isinstance(value, dict):

@@ -21,7 +21,7 @@ TAG_DIGITS = 12
 def package(
     folder: Path, tables: Tables, runs: Runs, report: Report, repo_id: str | None, environment: dict[str, str]
 ) -> Manifest:
-    """Fill the empty `folder`."""
+    """Write a whole dataset into the empty `folder`, and return its manifest."""
     (folder / "plots").mkdir()
     with ThreadPoolExecutor() as beside:  # Arrow writes without the GIL
         written = beside.submit(data.write_tables, folder, tables)

@@ -29,9 +29,9 @@ def split_file(split: str) -> str:
 
 
 def default_splits(tables: Tables) -> Tables:
-    """The splits of one config must share a schema, so each is padded with nulls to their union.
+    """The splits of the `default` config. They must share a schema, so each is padded with null columns.
 
-    Declaring the union over files that lack some columns would break filters, and the Hub's viewer.
+    Only declaring those columns in the card, without storing them, would break filters and the Hub's viewer.
     """
     present = {name: tables[name] for name in SPLITS if name in tables}
     union = pa.unify_schemas([table.schema for table in present.values()]).empty_table()
@@ -44,7 +44,7 @@ def default_splits(tables: Tables) -> Tables:
 
 
 def write_tables(folder: Path, tables: Tables) -> None:
-    """Python opens the files, as Arrow would take a folder named like `run:1` for a URI."""
+    """Write every Parquet and CSV file. Python opens them, as Arrow takes a folder like `run:1` for a URI."""
     files = {parquet_file(name): table for name, table in tables.items()}
     files |= {split_file(name): table for name, table in default_splits(tables).items()}
     files |= {file: tables[name] for name, file in CSV_FILES.items() if name in tables}
@@ -60,13 +60,13 @@ def write_tables(folder: Path, tables: Tables) -> None:
 
 
 def write_configs(folder: Path, runs: Runs) -> None:
-    """One run a line."""
+    """Write configs.json, with one run on each line."""
     lines = [f" {json.dumps(run_id)}: {json.dumps(config)}" for run_id, config in expanded(runs).items()]
     (folder / "configs.json").write_bytes(("{\n" + ",\n".join(lines) + "\n}\n").encode())
 
 
 def write_csv(table: pa.Table, file: BinaryIO) -> None:
-    """Arrow's own writer would give the float 2 as an integer, and cannot be told otherwise."""
+    """Write a table as CSV. Arrow's own writer would write the float 2.0 as 2, which reads as an integer."""
     file.write(",".join(table.column_names).encode() + b"\n")
     for batch in in_csv_order(table).to_batches(BATCH_ROWS):
         lines = pc.binary_join_element_wise(*map(_cells, batch.columns), ",", null_handling="replace")
@@ -74,7 +74,7 @@ def write_csv(table: pa.Table, file: BinaryIO) -> None:
 
 
 def _cells(values: pa.Array) -> pa.Array:
-    """Text is quoted, though the names and labels in these tables hold no comma or quote."""
+    """A column's values as CSV cells. Text is quoted but not escaped, as no name or label holds a quote."""
     text = values.cast(TEXT)
     if values.type == FLOAT:
         return pc.if_else(
@@ -84,9 +84,10 @@ def _cells(values: pa.Array) -> pa.Array:
 
 
 def in_csv_order(table: pa.Table) -> pa.Table:
-    """The table as it is, unless a column's first value comes too late for its type to be guessed.
+    """The table's rows, in an order that lets a CSV reader guess every column's type.
 
-    Then the rows with each column's first value lead. A run's rounds stay in order.
+    If some column's first value comes too late, the rows with each column's first value move to the top.
+    A run's rounds stay in order.
     """
     firsts = [pc.index(column.is_valid(), True).as_py() for column in table.columns]
     if max(firsts) < GUESSED_FROM:

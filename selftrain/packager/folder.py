@@ -1,4 +1,4 @@
-"""The output folder is replaced whole or not at all, and only if a build wrote all that it holds."""
+"""The output folder. It is replaced whole or not at all, and only if a build wrote every file in it."""
 
 import os
 import shutil
@@ -16,7 +16,7 @@ NAMED = 10  # foreign files in a refusal; the search stops there, as --out may b
 
 
 class Output:
-    """A build is staged in a hidden sibling of the folder, on the same file system, then renamed in."""
+    """The folder that `--out` names. A build is written to a hidden folder beside it, and then renamed."""
 
     def __init__(self, path: Path) -> None:
         self.path = Path(os.path.realpath(path))
@@ -62,11 +62,11 @@ class Output:
             self._settle()
 
     def _cannot_stage(self, reason: str) -> InputError:
-        mend = f"use one inside it, such as {self.path / 'dataset'}" if self.path.exists() else "use another"
-        return InputError(f"--out {self.path} is put in place from beside it, and {reason}; {mend}")
+        fix = f"use one inside it, such as {self.path / 'dataset'}" if self.path.exists() else "use another"
+        return InputError(f"--out {self.path} is built beside it and then renamed, but {reason}; {fix}")
 
     def _keep_checkpoints(self) -> None:
-        """Other clutter is made again when needed, but a checkpoint may be a notebook's only copy."""
+        """Copy Jupyter's checkpoints into the new build, as one may be a notebook's only copy."""
         for folder in self.path.rglob(CHECKPOINTS):
             copy = self._new / folder.relative_to(self.path)
             shutil.copytree(folder, copy, symlinks=True, dirs_exist_ok=True)

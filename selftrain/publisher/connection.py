@@ -1,7 +1,7 @@
 """Requests to the Hub: one timeout, one retry policy, and failures as HubError.
 
 Left alone, huggingface_hub waits for ever on most requests, retries some and not others, and obeys a
-Retry-After of any length. `_Client` raises passing faults as an exception that the library does not know,
+Retry-After of any length. `_Client` raises temporary faults as an exception that the library does not know,
 so they all reach `call`.
 """
 
@@ -65,7 +65,7 @@ def connect() -> Iterator[HfApi]:
 
 
 def call(api: HfApi, doing: str, action: Callable[[], T]) -> T:
-    """Run `action`, again after a passing fault, so it must be safe to repeat."""
+    """Run `action`, and retry it after a temporary fault. It must be safe to repeat."""
 
     def report(cause: object) -> str:
         text = f"{doing}: {cause}"
@@ -97,14 +97,14 @@ def call(api: HfApi, doing: str, action: Callable[[], T]) -> T:
 
 
 def get(api: HfApi, url: str) -> bytes:
-    """One try at a request that the library has no method for."""
+    """Fetch a URL once, for a request that the library has no method for."""
     response = get_session().get(url, headers=build_hf_headers(token=api.token))
     hf_raise_for_status(response)
     return response.content
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    """The library wraps the cause of a failed upload in a RuntimeError."""
+    """An error and its chain of causes. The library wraps a failed upload's cause in a RuntimeError."""
     while error:
         yield error
         error = error.__cause__
@@ -127,7 +127,7 @@ def _reason(response: httpx.Response) -> str:
 
 
 def _asked_wait(response: httpx.Response) -> int:
-    """The Hub sends RateLimit with any answer, so it counts only once the quota is spent."""
+    """The seconds that the Hub asks us to wait. It always sends RateLimit, which counts only once spent."""
     limit = parse_ratelimit_headers(response.headers)
     if limit and (response.status_code == 429 or limit.remaining == 0):
         return limit.reset_in_seconds + 1  # it is rounded down

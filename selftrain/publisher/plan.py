@@ -22,7 +22,7 @@ from selftrain.publisher.connection import call
 from selftrain.publisher.remote import CARD, CONFIGS, NAME_PATTERN, Snapshot, check_repo_id, look_up
 
 EARLIER_RELEASE = "earlier-release"
-# The scripts and plots that its card lists. Beside a build's numbers, they would seem to have made them.
+# The scripts and plots that the earlier release's card lists. If left, they would seem to belong to our data.
 _EARLIER_FILES = re.compile(r"(linear_selftrain|run_synthetic|validate_theory)\.py|plots/[^/]+\.png")
 SOURCE = "source/"  # most of a build's files are in this folder
 
@@ -40,7 +40,7 @@ Configs = Mapping[str, Run]
 
 @dataclass(frozen=True)
 class Target:
-    """Raises InputError if the repo id or the tag cannot be used."""
+    """Where and how to push. Making one raises InputError if the repo id or the tag cannot be used."""
 
     repo_id: str
     private: bool = False
@@ -60,7 +60,7 @@ class Target:
 
 
 class RunChanges(NamedTuple):
-    """One line for each run that differs: its id, and any fields that do."""
+    """How a build's runs differ from the published ones. Each line has a run's id, and any changed fields."""
 
     added: list[str]
     remeasured: list[str]  # the same setting, with other trials, seed, engine and the like
@@ -225,7 +225,10 @@ def check_access(api: HfApi, target: Target, exists: bool) -> None:
 
 
 def validate_card(api: HfApi, card: bytes) -> None:
-    """Writes nothing. The client would ask only as it commits, after files are uploaded and tags are made."""
+    """Ask the Hub whether it accepts the card's metadata. This writes nothing.
+
+    The client itself would ask only as it commits, after files are uploaded and tags are made.
+    """
 
     def ask() -> dict[str, list[dict[str, str]]]:
         response = get_session().post(
@@ -249,7 +252,7 @@ def validate_card(api: HfApi, card: bytes) -> None:
 
 @dataclass(frozen=True)
 class Offer:
-    """As much as is known of the build that would be pushed."""
+    """The build that would be pushed, as far as it is known. Before computing, it has no files."""
 
     configs: Configs
     version: str  # of the package
@@ -258,15 +261,13 @@ class Offer:
 
 
 def refuse_harm(head: Snapshot, target: Target, offer: Offer) -> None:
-    """Raise HubError with every objection."""
+    """Raise HubError, with every reason, if this push should be refused."""
     objections = []
     if target.private and not head.private:
         objections.append("it is public; drop --private, or make the repo private in its settings")
     if not target.overwrite and (losses := _losses(head, offer)):
-        mend = (
-            "Choose another --repo-id, or replace all that it holds with --overwrite (try --dry-run first)."
-        )
-        objections += [*losses[:-1], f"{losses[-1]}\n  {mend}"]
+        fix = "Choose another --repo-id, or replace all that it holds with --overwrite (try --dry-run first)."
+        objections += [*losses[:-1], f"{losses[-1]}\n  {fix}"]
     tagged = look_up(head.api, head.repo_id, target.tag) if target.tag else None
     if tagged and (offer.commits or tagged.sha != head.sha):
         objections.append(f"{target.tag} already names commit {tagged.sha[:7]}; choose another --tag")
@@ -275,7 +276,7 @@ def refuse_harm(head: Snapshot, target: Target, offer: Offer) -> None:
 
 
 def refuse_false_citation(head: Snapshot, build: Manifest) -> None:
-    """The card cites the release tag, so one that exists must lead to this data."""
+    """Refuse the push if the release tag, which the card cites, already names other data."""
     tagged = look_up(head.api, head.repo_id, build.release)
     if tagged and not tagged.has_data_of(build):
         raise HubError(

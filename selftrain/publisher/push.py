@@ -128,7 +128,7 @@ def _push(
             if unmet := plan.unmet(head):
                 where = pull_request or head.repo_id
                 raise HubError(
-                    f"{where} is only partly updated; it takes --overwrite to mend:{listing(unmet)}"
+                    f"{where} is only partly updated; push with --overwrite to fix these:{listing(unmet)}"
                 )
         if pull_request:
             print(f"Pull request: {pull_request}\nOnce it is merged, push again to tag the release.")
@@ -140,7 +140,7 @@ def _push(
 
 @contextmanager
 def _if_it_fails(state: str) -> Iterator[None]:
-    """End any failure's message with the state in which it leaves the repo."""
+    """If the block fails, add `state` to the error, to say what the repo now holds."""
     try:
         yield
     except HubError as error:

@@ -86,7 +86,7 @@ class Snapshot:
         return self._hashes[name]
 
     def holds(self, name: str, content: bytes) -> bool:
-        """Compare by the hashes in the listing. Only a file that has just a Xet hash is downloaded."""
+        """Whether a file has this content. It is downloaded only if the listing has just a Xet hash."""
         file = self.files.get(name)
         if file is None:
             return False
@@ -97,7 +97,7 @@ class Snapshot:
 
     @cached_property
     def manifest(self) -> Manifest | None:
-        """None if there is none, or if the file of that name is something else."""
+        """The commit's manifest, or None if it has none or if that file is not a manifest of ours."""
         if NAME not in self.files:
             return None
         try:
@@ -117,7 +117,7 @@ class Snapshot:
     def edits(self, build: Mapping[str, bytes]) -> list[str]:
         """The files that differ from this commit's own manifest, or that it lacks and `build` would replace.
 
-        One that equals its namesake in `build` is not downloaded.
+        A file that is the same in `build` is not downloaded.
         """
         listed = self.manifest.files if self.manifest else {}
         edits = []
@@ -144,7 +144,7 @@ class Snapshot:
 
 
 def download(repo_id: str, into: Path) -> list[str]:
-    """Write the manifest of `owner/name` or `owner/name@revision`, and those of its files that exist.
+    """Download the manifest of `owner/name` or `owner/name@revision`, and the files that it lists.
 
     Returns the names of all files in that commit, without clutter.
     """

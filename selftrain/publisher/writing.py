@@ -63,7 +63,7 @@ def _batches(files: dict[str, bytes]) -> Iterator[dict[str, bytes]]:
 def _send(
     head: Snapshot, batch: dict[str, bytes], create_pr: bool, heed_gitignore: bool
 ) -> list[CommitOperationAdd]:
-    """One try. It has operations of its own, as a try that stalled may yet write to those that it had."""
+    """Try once to upload a batch. It makes new operations, as a stalled try may still change the old ones."""
     additions = [CommitOperationAdd(name, content) for name, content in batch.items()]
     preupload = partial(
         head.api.preupload_lfs_files,
@@ -114,7 +114,7 @@ def _within(seconds: float, transfer: Callable[[], None]) -> None:
 
 
 def _cancel_transfers() -> None:
-    """Stalled ones would keep Xet's few connections from the next try. Without this, a push still ends."""
+    """Cancel stalled transfers, which hold Xet's few connections. A push ends even if this fails."""
     with suppress(ImportError):  # it is not public
         from huggingface_hub.utils._xet import abort_xet_session
 

@@ -1,4 +1,4 @@
-"""Finished runs on disk, one file each, keyed by all that affects their numbers."""
+"""Finished runs on disk, one file each, keyed by everything that affects their numbers."""
 
 import hashlib
 import json
@@ -20,13 +20,17 @@ CHECKSUM_BYTES = 32
 
 
 class Cache:
-    """An entry is a checksum of its key and contents, a line of shapes, and floats. Any other is a miss."""
+    """A folder of finished runs.
+
+    Each file holds a checksum of its name and contents, a line with the arrays' shapes, and their floats.
+    A file whose checksum is wrong counts as absent.
+    """
 
     def __init__(self, folder: Path, environment: dict[str, str]) -> None:
         self._folder, self._environment = folder, environment
 
     def require_writable(self) -> None:
-        """Fail now, not after the first run. A cache that already holds every run may be read-only."""
+        """Raise InputError if the cache cannot be written, so that a build fails before its first run."""
         with self._writing():
             self._folder.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=self._folder).close()

@@ -1,4 +1,4 @@
-"""The same units of work on a Dask cluster, which may grow or shrink meanwhile."""
+"""Runs units of work on a Dask cluster, whose workers may come and go during a build."""
 
 import logging
 from collections import deque
@@ -17,9 +17,9 @@ from selftrain.runner.workers import Results, Unit, Workers, run_unit
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 120
-RECOUNT_SECONDS = 1  # how soon a worker that joins is allowed for, while a long unit is awaited
+RECOUNT_SECONDS = 1  # how often the workers are counted again while a long unit is awaited
 UNITS_AHEAD = 64  # for each worker: enough that none idles behind a slow unit, few enough to hold in memory
-MEND = f"install this very selftrain {__version__} on every worker, with the same libraries and kind of CPU"
+FIX = f"install this copy of selftrain {__version__} on every worker, with the same libraries and kind of CPU"
 
 
 class Cluster(Workers):
@@ -46,7 +46,7 @@ class Cluster(Workers):
         self._client.close()
 
     def _survey(self) -> dict[str, str]:
-        """The workers' one environment. The cache and the manifest record it, so there cannot be two."""
+        """The workers' environment. All must have the same, as the cache and the manifest record one."""
         try:
             with meter("Waiting for a worker"):
                 self._client.wait_for_workers(1, timeout=WORKER_SECONDS)
@@ -55,7 +55,7 @@ class Cluster(Workers):
         try:
             found: dict[str, dict[str, str]] = self._client.run(environment)
         except (ImportError, AttributeError) as error:
-            raise InputError(f"a worker cannot load this package ({error}); {MEND}") from None
+            raise InputError(f"a worker cannot load this package ({error}); {FIX}") from None
         expected = found[min(found)] | {"sampler_code": sampler_code()}
         for worker, theirs in found.items():
             _require(expected, theirs, f"worker {worker}")
@@ -65,7 +65,7 @@ class Cluster(Workers):
         try:
             yield from self._in_order(units)
         except (ImportError, AttributeError) as error:
-            raise InputError(f"a worker cannot load this package ({error}); {MEND}") from None
+            raise InputError(f"a worker cannot load this package ({error}); {FIX}") from None
         except (CancelledError, OSError, self._dask.KilledWorker) as error:
             raise InputError(
                 f"the cluster at {self._address} failed ({error}); build again to resume"
@@ -92,7 +92,7 @@ class Cluster(Workers):
 
 
 def _run_checked(expected: dict[str, str], unit: Unit) -> Results:
-    """A worker can join after the survey."""
+    """Run a unit after checking this worker's environment, as it may have joined after the survey."""
     _require(expected, environment(), "a worker that joined late")
     return run_unit(unit)
 
@@ -100,4 +100,4 @@ def _run_checked(expected: dict[str, str], unit: Unit) -> Results:
 def _require(expected: dict[str, str], theirs: dict[str, str], who: str) -> None:
     for key, value in expected.items():
         if theirs.get(key) != value:
-            raise InputError(f"{who} has another version of {key} ({theirs.get(key)}, not {value}); {MEND}")
+            raise InputError(f"{who} has another version of {key} ({theirs.get(key)}, not {value}); {FIX}")

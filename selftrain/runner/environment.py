@@ -1,4 +1,4 @@
-"""All that a run's last digits depend on, besides its config."""
+"""The code, libraries and processor that a run's last digits depend on. The cache is keyed by them."""
 
 import ast
 import platform
@@ -50,7 +50,7 @@ def environment() -> dict[str, str]:
 
 
 def without_prose(source: str) -> str:
-    """`source` less its comments, layout and docstrings, the arguments of its errors, and its sentences."""
+    """`source` without its comments, layout, docstrings, error messages and other sentences."""
     # From Python 3.15, ast.parse gives another tree under -OO.
     tree = compile(source, "<sampler>", "exec", ast.PyCF_ONLY_AST, optimize=0)
     return ast.unparse(_WithoutProse().generic_visit(tree))
@@ -71,7 +71,7 @@ class _WithoutProse(ast.NodeTransformer):
 
 
 def _is_sentence(node: ast.Constant | ast.JoinedStr) -> bool:
-    """A value in an f-string counts as a word."""
+    """Whether a string has three words in a row. A value in an f-string counts as a word."""
     parts = node.values if isinstance(node, ast.JoinedStr) else [node]
     text = "".join(str(part.value) if isinstance(part, ast.Constant) else "value" for part in parts)
     return bool(_SENTENCE.search(text))

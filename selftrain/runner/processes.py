@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 
 
 def in_processes(work: Callable[[Task], Result], tasks: Iterable[Task], jobs: int) -> Generator[Result]:
-    """`map(work, tasks)` on `jobs` processes, which stay for the next call if this is the main process."""
+    """`map(work, tasks)` on `jobs` processes. The main process keeps them for its next call."""
     calls = (joblib.delayed(work)(task) for task in tasks)
     with (
         warnings.catch_warnings(),
@@ -49,7 +49,7 @@ def pickled(value: object) -> bytes | None:
 
 @contextmanager
 def _ctrl_c_postponed() -> Iterator[None]:
-    """Processes started in the block are deaf to Ctrl-C from birth, and this one hears it after the block."""
+    """Hold back Ctrl-C until the block ends. Processes that are started in the block never receive it."""
     if threading.current_thread() is not threading.main_thread() or not hasattr(signal, "pthread_sigmask"):
         yield
         return

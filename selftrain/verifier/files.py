@@ -1,4 +1,4 @@
-"""A dataset's files: their hashes, that its format's are all there, and that copies of a table agree."""
+"""Checks a dataset's files: that the hashes match, nothing is missing, and copies of a table agree."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -53,7 +53,7 @@ def pages(manifest: Manifest) -> list[str]:
 
 
 def check_contents(folder: Path, manifest: Manifest, runs: Runs) -> None:
-    """Apart from source/, the manifest must list just the files that its format has for these runs."""
+    """Require that, outside source/, the manifest lists just the files that its format has for these runs."""
     text = "".join((folder / page).read_text("utf-8", "replace") for page in pages(manifest))
     figures = FIGURE_LINK.findall(text)
     tables = _table_names(manifest, runs)

@@ -58,7 +58,7 @@ def run_ids(tables: Tables) -> set[str]:
 def faults(
     stored: Tables, format_version: int, runs: Runs, summaries: Mapping[str, Summary]
 ) -> Iterator[str]:
-    """Where the stored rows of these runs are not what their recomputed `summaries` give."""
+    """The differences between the stored rows of these runs and their recomputed `summaries`."""
     stored = {name: table.filter(pc.field("run_id").isin(list(runs))) for name, table in stored.items()}
     if format_version == FORMAT_VERSION:
         expected = assemble(runs, summaries)
