@@ -72,6 +72,24 @@ def own_rules():
         print(f"| `score_rules`, n = {n}, {trials:,} trials | {times} |", flush=True)
 
 
+def own_procedures():
+    """A procedure that does no work shows our own cost."""
+    for n, T, trials in ((20, 6, 3000), (100, 10, 300), (500, 10, 20), (500, 1, 100), (2000, 3, 2)):
+        config = BASE | SPIKE | {"n": n, "T": T, "trials": trials, "engine": "dense"}
+        scored = partial(selftrain.score_procedures, config, {"zero": lambda X, *_: 0 * X[0]})
+        calls = (
+            partial(call, jobs=jobs)
+            for jobs in (1, 2)
+            for call in (partial(selftrain.simulate, config), scored)
+        )
+        plain, one, plain_on_two, two = seconds(*calls, repeats=3, clock=perf_counter)
+        ratios = f"{one / plain:.2f} times `simulate`'s on one core, and {two / plain_on_two:.2f} on two"
+        print(
+            f"| `score_procedures`, n = {n:,}, T = {T}, {trials:,} trials | {shown(one)}: {ratios} |",
+            flush=True,
+        )
+
+
 def command(name, *arguments, status=0):
     quiet = {"capture_output": True, "env": os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": "hf"}}
 
@@ -104,6 +122,7 @@ def main():
         print(f"| `self_train`, n = {n:,}, ρ = 2, 5 rounds | {shown(time)} |", flush=True)
     sweeps()
     own_rules()
+    own_procedures()
     two_workers("300 runs", [SPIKE | {"trials": 40_000, "seed": seed} for seed in range(300)])
     two_workers("one long run", [POWER | {"trials": 2000}])
 

@@ -18,12 +18,16 @@ def spectrum(rows):
     return values[::-1], basis[:, ::-1]
 
 
-def gaussian_theory(rows):
+def gaussian_theory(rows, trials):
+    """The deterministic equivalent for this spectrum, and the simulated risk of Gaussian rows with it."""
     values, _ = spectrum(rows)
-    covariance = {"kind": "spectrum", "eigenvalues": values}
-    return selftrain.predict_risk(
-        {"covariance": covariance, "signal": [values[0] ** -0.5], "n": N, "T": ROUNDS}
-    ).theory_R
+    config = {
+        "covariance": {"kind": "spectrum", "eigenvalues": values},
+        "signal": [values[0] ** -0.5],
+        "n": N,
+    }
+    result = selftrain.simulate(config | {"T": ROUNDS, "trials": trials, "seed": 0})
+    return result.equivalent_R, result.sim_risk
 
 
 def real_risk(rows, trials):
@@ -53,8 +57,10 @@ def main(trials=5000):
     rows = (rows - rows.mean(axis=0)) / rows.std(axis=0)
     shares = []
     for name, these in (("real rows", rows), ("the same, made equal in length", of_equal_length(rows))):
-        predicted, (risk, error) = gaussian_theory(these), real_risk(these, trials)
-        print(f"{name}\n  theory:    {predicted.round(2)}\n  simulated: {risk.round(2)} ± {error.round(2)}")
+        predicted, gaussian = gaussian_theory(these, trials)
+        risk, error = real_risk(these, trials)
+        print(f"{name}\n  theory:        {predicted.round(2)}\n  Gaussian rows: {gaussian.round(2)}")
+        print(f"  these rows:    {risk.round(2)} ± {error.round(2)}")
         shares.append(predicted[0] / risk[0])
     return shares
 

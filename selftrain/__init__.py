@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 __version__ = "4.0.0"
 
 if TYPE_CHECKING:
-    from selftrain.api import Result, draw_trial, predict_risk, score_rules, simulate
+    from selftrain.api import Result, draw_trial, predict_risk, score_procedures, score_rules, simulate
     from selftrain.configs import Config
     from selftrain.errors import CheckError, InputError
     from selftrain.generator.trial import Trial
@@ -25,6 +25,7 @@ _HOMES = {
     "Trial": "generator.trial",
     "draw_trial": "api",
     "predict_risk": "api",
+    "score_procedures": "api",
     "score_rules": "api",
     "self_train": "own_data",
     "simulate": "api",
@@ -40,6 +41,7 @@ __all__ = [
     "Trial",
     "draw_trial",
     "predict_risk",
+    "score_procedures",
     "score_rules",
     "self_train",
     "simulate",

@@ -4,30 +4,30 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from selftrain.configs import Config, Runs, parse_config, parse_runs
-from selftrain.configs.engine_specs import ENGINES, MAX_BYTES, cost, matrix_engine
-from selftrain.configs.fields import Rule
+from selftrain.configs.engine_specs import ENGINES, matrix_engine
 from selftrain.configs.settings import MAX_ROUNDS
 from selftrain.errors import InputError
-from selftrain.generator.stopping.scores import OwnRules
 from selftrain.generator.theory.horizon import answers, is_open_ended
 from selftrain.generator.trial import Trial
 from selftrain.runner import compute
 from selftrain.runner.workers import Workers
-from selftrain.tables.assembly import assemble, assemble_rules, assemble_theory
+from selftrain.tables.assembly import assemble, assemble_theory
 from selftrain.tables.layouts import Tables
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
+    from selftrain.scoring.procedures import OwnProcedures
+    from selftrain.scoring.rules import OwnRules
+
 ConfigLike = Config | Mapping[str, object]
-BUILT_IN_RULES = ("igcv", *get_args(Rule), "theory")
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,12 +54,12 @@ class Result:
         return self.tables[table]
 
     def to_pandas(self, table: str = "trajectories") -> "pd.DataFrame":
-        """The same as a data frame."""
+        """The rows of a table, as a data frame."""
         return self.to_arrow(table).to_pandas()
 
     @property
     def config(self) -> Config:
-        """That of a single run."""
+        """The config of a single run."""
         self._require_one_run(".configs")
         return next(iter(self.configs.values()))
 
@@ -145,14 +145,15 @@ def simulate(config: ConfigLike, jobs: int | None = None) -> Result:
     return Result(assemble(runs, compute(runs, workers), of_a_sweep=True), runs)
 
 
-def score_rules(config: ConfigLike, rules: OwnRules, jobs: int | None = None) -> "pd.DataFrame":
+def score_rules(config: ConfigLike, rules: "OwnRules", jobs: int | None = None) -> "pd.DataFrame":
     """Score your own stopping rules beside iGCV and leave-one-out, on the same trials.
 
     Args:
-        config: A run or a sweep, as for `simulate`. It gets iGCV and an engine that forms matrices.
+        config: A run or a sweep, as for `simulate`. It gets iGCV and the `dense` engine.
         rules: By name, functions `rule(X, y, unlabeled, coefs)` that return a round from 0 to T. `unlabeled`
             lists the batches of rounds 1..T, and `coefs` has a row for each round's model.
-        jobs: As for `simulate`. Rules that keep state, such as a random generator, stay on one core.
+        jobs: How many cores our own share of long work may use; by default, all. Your functions always run
+            in your own process and in trial order, so the numbers do not depend on it.
 
     Returns:
         The columns of the `stopping` table, with a row for each run and rule. `difference` is the rule's mean
@@ -165,20 +166,41 @@ def score_rules(config: ConfigLike, rules: OwnRules, jobs: int | None = None) ->
     >>> list(scores.index), bool(scores.difference_low["never"] > 0)
     (['igcv', 'loo', 'never'], True)
     """
-    if not isinstance(rules, Mapping):
-        raise InputError('rules must be a dict of functions by name, such as {"mine": mine}')
-    for name, rule in rules.items():
-        if not isinstance(name, str) or name in BUILT_IN_RULES or not callable(rule):
-            raise InputError(
-                f"rule {name!r} must be a function, with a name other than {', '.join(BUILT_IN_RULES)}"
-            )
-    workers, runs = _workers(jobs), _scored_runs(config)
-    scores = assemble_rules(runs, compute(runs, workers, own_rules=rules), list(rules))
-    return scores.to_pandas()
+    from selftrain.scoring.rules import score
+
+    return score(config, rules, _workers(jobs)).to_pandas()
+
+
+def score_procedures(
+    config: ConfigLike, procedures: "OwnProcedures", jobs: int | None = None
+) -> "pd.DataFrame":
+    """Score your own procedures beside the config's procedure and tuned ridge, on the same trials.
+
+    Args:
+        config: A run or a sweep, as for `simulate`. It gets the `dense` engine.
+        procedures: By name, functions `procedure(X, y, unlabeled)` that return one model's coefficients, or
+            a list with a model for each round. `unlabeled` lists the batches of rounds 1..T.
+        jobs: As for `score_rules`.
+
+    Returns:
+        A row for each run, procedure and round `t`, with the mean `risk` and its standard error `risk_se`.
+        `difference` is that risk less the risk of `self_training` at its best round, with a paired 95%
+        interval from `difference_low` to `difference_high`.
+
+    >>> import selftrain
+    >>> config = {"covariance": {"kind": "spiked", "spikes": [25]}, "signal": [1], "n": 30, "rho": 2, "T": 1}
+    >>> procedures = {"zero": lambda X, y, unlabeled: 0 * X[0]}
+    >>> scores = selftrain.score_procedures(config | {"trials": 100, "seed": 1}, procedures)
+    >>> scores.procedure.tolist(), float(scores.risk.iloc[-1])
+    (['self_training', 'self_training', 'tuned_ridge', 'zero'], 25.0)
+    """
+    from selftrain.scoring.procedures import score
+
+    return score(config, procedures, _workers(jobs)).to_pandas()
 
 
 def draw_trial(config: ConfigLike, i: int) -> Trial:
-    """The very arrays of one trial of a run.
+    """The data of one trial of a run.
 
     Args:
         config: A run whose engine forms matrices, as `dense` does.
@@ -196,22 +218,6 @@ def draw_trial(config: ConfigLike, i: int) -> Trial:
     if not isinstance(i, Integral) or not 0 <= i < run.trials:
         raise InputError(f"this run has no trial {i!r}; its trials are 0 to {run.trials - 1}")
     return Trial(run, int(i))
-
-
-def _scored_runs(config: ConfigLike) -> Runs:
-    """With iGCV and leave-one-out, which takes an engine that forms matrices."""
-    if isinstance(config, Config | Mapping):  # anything else is left to be reported
-        config = {**dict(config), "igcv": True, "engine": "auto"}
-    try:
-        runs = {
-            run_id: parse_config(dict(run) | {"igcv": True, "rules": (*run.rules, "loo")})
-            for run_id, run in parse_runs(config).items()
-        }
-    except InputError as error:
-        raise InputError(f"with the iGCV and leave-one-out that score_rules adds, {error}") from None
-    if max(cost(run, own_rules=True).memory for run in runs.values()) > MAX_BYTES:
-        raise InputError(f"a trial's batches would need over {MAX_BYTES / 1e9:.0f} GB; lower n, p or T")
-    return runs
 
 
 def _workers(jobs: int | None) -> Workers:

@@ -2,12 +2,10 @@
 
 import doctest
 import json
-import os
 import re
 import runpy
 import subprocess
 import sys
-import threading
 
 import numpy as np
 import pandas as pd
@@ -224,117 +222,6 @@ def test_a_long_sweep_shows_progress(terminal, monkeypatch):
     with terminal:
         selftrain.predict_risk(raw(sweep={"sigma": np.linspace(0, 1, 1000)}))
     assert "Working out the theory" in terminal.getvalue()
-
-
-# A user's own rules
-
-SCORED = raw(n=20, T=4, trials=120)
-
-
-def smallest_model(X, y, unlabeled, coefs):
-    return np.argmin(
-        np.abs(np.vstack(unlabeled) @ coefs.T).mean(axis=0) + np.abs(X @ coefs.T - y[:, None]).mean(axis=0)
-    )
-
-
-def test_own_rules_are_scored_as_a_loop_over_the_trials_scores_them():
-    rules = {"mine": smallest_model, "two": lambda *_: 2}
-    scores = selftrain.score_rules(SCORED, rules).set_index("rule")
-    picks, risks = [], []
-    for i in range(SCORED["trials"]):
-        trial = selftrain.draw_trial(SCORED | {"engine": "dense"}, i)
-        fit = selftrain.self_train(trial.X, trial.y, trial.unlabeled)
-        own = (rule(trial.X, trial.y, list(trial.unlabeled), fit.coefs) for rule in rules.values())
-        picks.append([fit.best_t_igcv, fit.best_t, *own])
-        risks.append(trial.risk(fit.coefs))
-    picks, risks = np.array(picks), np.array(risks)
-    picked = np.take_along_axis(risks, picks, axis=1)
-    difference = picked - picked[:, :1]
-    assert list(scores.index) == ["igcv", "loo", "mine", "two"]
-    np.testing.assert_allclose(scores.regret, picked.mean(axis=0) - risks.min(axis=1).mean())
-    np.testing.assert_allclose(scores.share_exact, (picks == risks.argmin(axis=1)[:, None]).mean(axis=0))
-    np.testing.assert_allclose(scores.difference, difference.mean(axis=0), atol=1e-12)
-    two, se = scores.loc["two"], difference[:, 3].std(ddof=1) / 120**0.5
-    assert (two.difference_se, (two.difference_low + two.difference_high) / 2) == pytest.approx(
-        (se, two.difference)
-    )
-    assert 1.96 < (two.difference_high - two.difference) / se < 3
-    assert np.isnan(scores.difference_low["igcv"])
-
-    built = (
-        selftrain.simulate(SCORED | {"igcv": True, "rules": ["loo"]}).to_pandas("stopping").set_index("rule")
-    )
-    pd.testing.assert_frame_equal(scores[built.columns][:2], built[:2], check_dtype=False)
-
-
-def test_a_rule_that_changes_its_arguments_spoils_no_other():
-    def vandal(X, y, unlabeled, coefs):
-        for array in (X, y, *unlabeled, coefs):
-            array[...] = 0
-        return 0
-
-    config = SCORED | {"trials": 8, "design": "reused", "sweep": {"n_fresh": [15, 20]}}
-    alone, after = (
-        selftrain.score_rules(config, first | {"mine": smallest_model}) for first in ({}, {"v": vandal})
-    )
-    assert alone.n_fresh.tolist() == [15] * 3 + [20] * 3
-    pd.testing.assert_frame_equal(after.query("rule != 'v'").reset_index(drop=True), alone)
-
-
-def test_slow_lambdas_go_to_other_processes_and_give_the_same_numbers(monkeypatch):
-    config, here = SCORED | {"trials": 24}, os.getpid()
-    rules = {"mine": smallest_model, "where": lambda *_: int(os.getpid() != here)}
-    alone = selftrain.score_rules(config, rules, jobs=1).set_index("rule")
-    monkeypatch.setattr("selftrain.runner.workers.START_SECONDS", 0)
-    shared = selftrain.score_rules(config, rules, jobs=2).set_index("rule")
-    pd.testing.assert_frame_equal(shared[:3], alone[:3], check_exact=True)
-    assert shared.risk["where"] != alone.risk["where"]
-    with pytest.raises(selftrain.InputError, match=r'rule "late", trial \d+: it raised ZeroDivisionError'):
-        selftrain.score_rules(config, {"late": lambda *_: 1 // (os.getpid() == here)}, jobs=2)
-    lock = threading.Lock()
-    locked = selftrain.score_rules(config, {"locked": lambda *_: int(lock.locked())}, jobs=2)
-    assert locked.risk.iloc[-1] == alone.risk["where"]
-
-
-def test_a_random_rule_scores_the_same_on_any_number_of_cores(monkeypatch):
-    def scores(jobs):
-        rng = np.random.default_rng(0)
-        return selftrain.score_rules(SCORED | {"trials": 40}, {"dice": lambda *_: rng.integers(4)}, jobs)
-
-    monkeypatch.setattr("selftrain.runner.workers.START_SECONDS", 0)
-    pd.testing.assert_frame_equal(scores(2), scores(1), check_exact=True)
-
-
-@pytest.mark.parametrize(
-    ("fields", "reason"),
-    [
-        ({"n": 2000, "T": 100}, "batches would need over 8 GB; lower n, p or T"),
-        ({"n": 20_000, "leverage": "expected"}, "lower n, p, T or trials"),
-        ({"keep_share": 0.5}, "iGCV and leave-one-out that score_rules adds"),
-    ],
-)
-def test_a_run_that_cannot_be_scored_is_refused_with_a_mend_that_works(fields, reason):
-    with pytest.raises(selftrain.InputError, match=reason):
-        selftrain.score_rules(SCORED | fields, {"mine": smallest_model})
-
-
-@pytest.mark.parametrize("answer", [-1, 5, 1.5, None, True, "2", np.array([1, 2]), float("nan")], ids=repr)
-def test_a_rule_that_names_no_round_is_named_with_its_trial(answer):
-    answers = iter([0, 4, answer])
-    with pytest.raises(selftrain.InputError, match=r'rule "bad", trial 2: it returned .*from 0 to 4'):
-        selftrain.score_rules(SCORED, {"bad": lambda *_: next(answers)}, jobs=1)
-
-
-def test_a_rule_that_raises_keeps_its_error_as_the_cause():
-    with pytest.raises(selftrain.InputError, match='rule "bad", trial 0: it raised KeyError') as caught:
-        selftrain.score_rules(SCORED, {"bad": lambda *_: {}["x"]})
-    assert isinstance(caught.value.__cause__, KeyError)
-
-
-@pytest.mark.parametrize("rules", [[min], {"igcv": min}, {"mine": 2}, {1: min}], ids=range(4))
-def test_rules_must_be_functions_with_names_of_their_own(rules):
-    with pytest.raises(selftrain.InputError, match="function"):
-        selftrain.score_rules(SCORED, rules)
 
 
 def test_the_example_on_real_rows_shows_that_their_lengths_cause_the_gap():

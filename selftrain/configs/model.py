@@ -30,6 +30,7 @@ from selftrain.configs.fields import (
     Spiked,
 )
 from selftrain.configs.settings import FOLLOWS, MAX_FEATURES, Settings, filled_in
+from selftrain.configs.support import IGCV
 from selftrain.errors import InputError, listing
 
 SUMMARY = """One run's fields, checked. Wherever a config is asked for, a dict of the same fields will do.
@@ -118,8 +119,14 @@ class Config(Settings):
     @field_validator("igcv")
     @classmethod
     def _valid_here(cls, igcv: bool, info: ValidationInfo) -> bool:
-        if igcv and (config := cls._so_far(info, igcv)):
-            require_independent_rows(config)
+        if not igcv or info.context == "theory":  # a theory ignores it
+            return igcv
+        config = cls._so_far(info, igcv, spared=frozenset({"trials", "seed"}))
+        if config and (reason := IGCV.refusal(config)):
+            raise ValueError(
+                f"{reason}, as it needs plain fits to later rows that are independent of the labelled ones; "
+                "drop one of the two"
+            )
         return igcv
 
     @field_validator("leverage", "rules")
@@ -285,16 +292,3 @@ def require_finite_risk(config: Settings) -> None:
                 f"a ridgeless run with {size} {rank} and {name} {rows} has {outcome}; "
                 f"set {field} above 0, or keep {size} at least 2 away from {name}"
             )
-
-
-def require_independent_rows(config: Settings) -> None:
-    """iGCV and leave-one-out hold out a labelled row from round 0 alone, so no later round may know it."""
-    if config.design in ("labelled", "accumulate"):
-        cause = f'the design "{config.design}" fits them again'
-    elif config.keep_share != 1:
-        cause = "keep_share picks rows by a model of them"
-    else:
-        return
-    raise ValueError(
-        f"it needs later rows that are independent of the labelled ones, but {cause}; drop one of the two"
-    )

@@ -1,15 +1,15 @@
 """What a config asks for, and whether an engine or a theory can give it.
 
 A feature is a field that is not at its default, such as "ridge" or "design=reused". Each engine, theory and
-check lists the features that it knows. A new field, or a new value of one, is thus refused by all of them
-until they say otherwise.
+check lists the features that it knows, and so does iGCV. A new field, or a new value of one, is thus refused
+by all of them until they say otherwise.
 """
 
 from collections.abc import Callable, Set
 from dataclasses import dataclass
 
 from selftrain.configs.fields import Kind, Spectrum
-from selftrain.configs.settings import Settings
+from selftrain.configs.settings import OBSERVERS, Settings
 
 KINDS = ("isotropic", "spiked", "power_law", "spectrum")
 ANY_COVARIANCE = frozenset(f"covariance={kind}" for kind in KINDS)
@@ -50,3 +50,23 @@ class Support:
                 return "it assumes rows of about equal length, which multivariate_t rows are not"
             return f"it does not support {', '.join(lacking)}"
         return self.limit(config)
+
+
+# iGCV and leave-one-out hold a labelled row out of round 0 alone, and follow it through plain linear fits.
+IGCV = Support(
+    {
+        *ANY_COVARIANCE,
+        *ANY_COVARIANCE_FRESH,
+        ZERO_EIGENVALUES,
+        "signal=power_law",
+        "ridge",
+        "ridge_fresh",
+        "n_fresh",
+        "pseudo_label_sigma",
+        "design=reused",
+        "covariates=rademacher",
+        "covariates=student_t",
+        UNEQUAL_ROWS,
+    },
+    ignored=OBSERVERS,
+)

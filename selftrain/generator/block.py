@@ -19,8 +19,11 @@ Measure = Literal[
     "loo",
     "holdout",
     "pooled",
-    "own_picks",  # the round that each of a user's own rules names, with the rules in place of the rounds
     "pilot",  # the risk of the pooled rule's pilot fit; it has one round
+    # For scoring a user's own functions.
+    "models",  # its middle axis holds the coefficients
+    "own_picks",  # the round that each of the user's rules names, with the rules in place of the rounds
+    "tuned_ridge",  # the risk of that fit; it has one round
     # Derived from those by `summary.py`.
     "rise",  # the risk's change from each round to the next
     "igcv_gap",  # iGCV less the risk
@@ -42,6 +45,11 @@ Block = dict[Measure, Array]
 def stream(seed: int, *key: int) -> np.random.Generator:
     """An independent random stream for each key."""
     return np.random.Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=key)))
+
+
+def stacked(trials: list[Block]) -> Block:
+    """A block, from the measures of single trials."""
+    return {name: np.stack([one[name] for one in trials], axis=-1) for name in trials[0]}
 
 
 def in_batches(sample: Callable[[range], Block], trials: range, size: int) -> Block:

@@ -1,6 +1,5 @@
 """Trials reduced to moments, block by block, so that memory does not grow with their number."""
 
-import math
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -38,18 +37,23 @@ class Summary:
         return np.asarray(self.std(measure) / np.sqrt(self.trials))
 
 
-def blocks(config: Config, most: float = math.inf) -> Iterator[range]:
+def blocks(config: Config) -> Iterator[range]:
     """Blocks of trials, fixed by the config alone."""
-    step = max(1, int(min(ENGINES[config.engine].block_size(config), most)))
+    step = max(1, int(ENGINES[config.engine].block_size(config)))
     return (range(start, min(start + step, config.trials)) for start in range(0, config.trials, step))
 
 
-def summarise(config: Config, trials: range, own_rules: scores.OwnRules | None = None) -> Summary:
+def summarise(config: Config, trials: range) -> Summary:
     """Sample one block."""
     sample = engines.load(config.engine)
     with one_blas_thread():
-        block = sample(config, trials, own_rules) if own_rules else sample(config, trials)
-    keep = max(0, config.published_trials - trials.start)
+        block = sample(config, trials)
+    return reduce(config, block, trials.start)
+
+
+def reduce(config: Config, block: Block, first_trial: int) -> Summary:
+    """The moments of a block, whose arrays it uses up."""
+    keep = max(0, config.published_trials - first_trial)
     published: list[Measure] = ["risk", *scores.scored_rules(config)]
     kept = {name: block[name][:, :keep].copy() for name in published}
     block["rise"] = np.diff(block["risk"], axis=0)
@@ -60,7 +64,7 @@ def summarise(config: Config, trials: range, own_rules: scores.OwnRules | None =
         means[name] = values.mean(axis=-1)
         values -= means[name][..., None]
         squares[name] = np.einsum("...b,...b->...", values, values)
-    return Summary(len(trials), means, squares, kept)
+    return Summary(block["risk"].shape[-1], means, squares, kept)
 
 
 def merge(summaries: Iterable[Summary]) -> Summary:

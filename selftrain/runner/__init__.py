@@ -7,32 +7,28 @@ from operator import itemgetter
 
 from selftrain.configs import Config, Runs
 from selftrain.configs.engine_specs import Cost, cost
-from selftrain.generator.stopping.scores import OwnRules
 from selftrain.generator.summary import Summary, blocks, merge
 from selftrain.progress import meter, progress
 from selftrain.runner.cache import Cache
 from selftrain.runner.workers import Unit, Workers
 
 UNIT_SECONDS = 0.2  # long enough to hide the cost of sending a unit, short enough to balance the load
-OWN_RULES_BLOCK = 8  # trials in a unit with a user's rules, which may take any time
 ROUND_SECONDS = 4e-5  # what a round of a block costs, however few its trials
 
 
-def compute(
-    runs: Runs, workers: Workers, cache: Cache | None = None, own_rules: OwnRules | None = None
-) -> dict[str, Summary]:
+def compute(runs: Runs, workers: Workers, cache: Cache | None = None) -> dict[str, Summary]:
     """Each run's blocks are merged in their own order, so the numbers do not depend on who computed them."""
     done = _cached(runs, cache) if cache else {}
     todo = {run_id: run for run_id, run in runs.items() if run_id not in done}
     if cache and todo:
         cache.require_writable()
-    costs = {run_id: cost(run, bool(own_rules)) for run_id, run in progress(todo.items(), "Planning")}
+    costs = {run_id: cost(run) for run_id, run in progress(todo.items(), "Planning")}
     work = {run_id: _seconds(run, costs[run_id], run.trials) for run_id, run in todo.items()}
     seconds = sum(work.values())
     memory = max((each.memory for each in costs.values()), default=0)
     with (
         meter("Simulating", seconds) as advance,
-        closing(workers.map(_units(todo, costs, own_rules), seconds, memory)) as results,
+        closing(workers.map(_units(todo, costs), seconds, memory)) as results,
     ):
 
         def counted() -> Iterator[tuple[str, Summary]]:
@@ -56,15 +52,15 @@ def _seconds(run: Config, each: Cost, trials: int) -> float:
     return (run.T + 1) * (each.seconds * trials + ROUND_SECONDS)
 
 
-def _units(runs: Runs, costs: dict[str, Cost], own_rules: OwnRules | None) -> Iterator[Unit]:
+def _units(runs: Runs, costs: dict[str, Cost]) -> Iterator[Unit]:
     """Consecutive blocks, of one long run or of many short ones, packed into units of work."""
-    unit, seconds = Unit([], own_rules), 0.0
+    unit, seconds = Unit(), 0.0
     for run_id, run in runs.items():
-        for trials in blocks(run, OWN_RULES_BLOCK) if own_rules else blocks(run):
-            unit.blocks.append((run_id, run, trials))
+        for trials in blocks(run):
+            unit.append((run_id, run, trials))
             seconds += _seconds(run, costs[run_id], len(trials))
-            if seconds >= UNIT_SECONDS or own_rules:
+            if seconds >= UNIT_SECONDS:
                 yield unit
-                unit, seconds = Unit([], own_rules), 0.0
-    if unit.blocks:
+                unit, seconds = Unit(), 0.0
+    if unit:
         yield unit

@@ -65,7 +65,7 @@ def assemble(
         prediction = predict(config, theories, source, at_any_error=sources is not None)
         return _parts(config, summaries[run_id], prediction, theories.equivalent, interval)
 
-    return _tabulate(runs, map(parts, runs, theory.solve(list(runs.values()))), LAYOUTS, of_a_sweep)
+    return tabulate(runs, map(parts, runs, theory.solve(list(runs.values()))), LAYOUTS, of_a_sweep)
 
 
 def assemble_theory(answers: Mapping[str, Answer]) -> Tables:
@@ -77,7 +77,7 @@ def assemble_theory(answers: Mapping[str, Answer]) -> Tables:
         yield "selection", replace(choice, theory_at_horizon=True) if answer.levels_off else choice
 
     runs = {run_id: answer.config for run_id, answer in answers.items()}
-    return _tabulate(runs, map(parts, answers.values()), THEORY_LAYOUTS, of_a_sweep=True)
+    return tabulate(runs, map(parts, answers.values()), THEORY_LAYOUTS, of_a_sweep=True)
 
 
 def assemble_rules(runs: Runs, summaries: Mapping[str, Summary], own_rules: Sequence[str]) -> pa.Table:
@@ -103,10 +103,10 @@ def assemble_rules(runs: Runs, summaries: Mapping[str, Summary], own_rules: Sequ
             )
 
     scored = map(parts, runs.values(), summaries.values())
-    return _tabulate(runs, scored, {"stopping": RULES_LAYOUT}, of_a_sweep=True)["stopping"]
+    return tabulate(runs, scored, {"stopping": RULES_LAYOUT}, of_a_sweep=True)["stopping"]
 
 
-def _tabulate(runs: Runs, parts: Iterable[Parts], layouts: Mapping[str, Layout], of_a_sweep: bool) -> Tables:
+def tabulate(runs: Runs, parts: Iterable[Parts], layouts: Mapping[str, Layout], of_a_sweep: bool) -> Tables:
     """Each run's parts, beside its settings. A table with no rows is left out, as it could not be loaded."""
     found, rows = defaultdict(list), []
     for (run_id, config), its_parts in zip(progress(runs.items(), "Tabulating"), parts, strict=True):

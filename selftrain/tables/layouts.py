@@ -206,12 +206,13 @@ LAYOUTS = {
 
 # A sweep's tables carry any of these in which its runs differ. Seeds always do, and `igcv` names a result.
 SWEEPABLE = [c for c in SETTINGS.values() if not pa.types.is_list(c.type) and c.name not in ("seed", "igcv")]
-# What `predict_risk` and `score_rules` give.
+# What `predict_risk`, `score_rules` and `score_procedures` give.
 THEORY_LAYOUTS = {
     "trajectories": _layout("run and round", schema.Predicted, *CONTEXT),
     "selection": _layout("run", schema.PredictedChoice, *CONTEXT),
 }
 RULES_LAYOUT = _layout("run and stopping rule", schema.Compared, LEVERAGE, *CONTEXT, leading=("rule",))
+PROCEDURES_LAYOUT = _layout("run, procedure and round", schema.Procedure, *CONTEXT)
 
 # The default config's splits share one schema. It leads with these, so that each opens on its own results.
 SPLITS = ("trajectories", "igcv", "selection")

@@ -190,6 +190,19 @@ class Compared(Stopping):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Procedure:
+    """A procedure beside self-training on the same trials, as `score_procedures` gives it."""
+
+    procedure: Annotated[str, "`self_training`, `tuned_ridge`, or the user's name for it"]
+    t: Rounds
+    risk: Annotated[Floats, "mean risk"]
+    risk_se: Annotated[MaybeFloats, ERROR]
+    difference: Annotated[Floats, "`risk` less that of `self_training` at its best round"]
+    difference_low: Annotated[MaybeFloats, "its 95% interval, paired by trial, from"]
+    difference_high: Annotated[MaybeFloats, TO]
+
+
+@dataclass(frozen=True, kw_only=True)
 class RunFacts:
     null_risk: Annotated[float, "βᵀΣβ, the risk of predicting zero"]
     kappa: Annotated[MaybeFloat, "κ, the effective regularisation at round 0"]

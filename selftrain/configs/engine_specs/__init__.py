@@ -7,7 +7,17 @@ from selftrain.configs.engine_specs import bidiagonal, dense, matrix_free, spike
 from selftrain.configs.engine_specs.spec import Cost, Engine
 from selftrain.configs.settings import Settings
 
-__all__ = ["ENGINES", "MAX_BYTES", "Cost", "cost", "matrix_engine", "require_room_for_theory", "resolve"]
+__all__ = [
+    "ENGINES",
+    "MAX_BYTES",
+    "Cost",
+    "cost",
+    "dense",
+    "matrix_engine",
+    "refusal",
+    "require_room_for_theory",
+    "resolve",
+]
 
 ENGINES = {each.name: each for each in (spiked.ENGINE, bidiagonal.ENGINE, matrix_free.ENGINE, dense.ENGINE)}
 
@@ -22,10 +32,9 @@ def matrix_engine() -> str:
     return next(name for name, engine in ENGINES.items() if engine.forms_matrices)
 
 
-def cost(config: Settings, own_rules: bool = False) -> Cost:
-    """The cost of a validated config on its own engine. A user's rules are handed every batch at once."""
-    seconds, memory = _cost(config, ENGINES[config.engine])
-    return Cost(seconds, memory + own_rules * dense.kept_batches(config))
+def cost(config: Settings) -> Cost:
+    """The cost of a validated config on its own engine."""
+    return _cost(config, ENGINES[config.engine])
 
 
 def _cost(config: Settings, engine: Engine) -> Cost:
@@ -43,6 +52,12 @@ def _judge(config: Settings, engine: Engine) -> Cost | str:
     if (seconds := each.seconds * config.trials * (config.T + 1)) > MAX_SECONDS:
         return f"it would take {seconds / DAY:,.0f} core-days, past the limit of {MAX_SECONDS / DAY:.0f}"
     return each
+
+
+def refusal(config: Settings, engine: str) -> str | None:
+    """Why that engine cannot sample the config, or None if it can."""
+    verdict = _judge(config, ENGINES[engine])
+    return verdict if isinstance(verdict, str) else None
 
 
 def resolve(config: Settings, engine: str) -> str:

@@ -8,32 +8,37 @@ from typing import NamedTuple
 import numpy as np
 
 from selftrain.configs import Config
-from selftrain.generator.block import Block
+from selftrain.generator.block import Block, stacked
 from selftrain.generator.fits.ridge import Ridge, factor
 from selftrain.generator.spectrum import Array, signal_of
 from selftrain.generator.stopping.expected_leverage import ExpectedIGCV
 from selftrain.generator.stopping.igcv import IteratedGCV
 from selftrain.generator.stopping.rules import Rules
-from selftrain.generator.stopping.scores import OwnRules
 from selftrain.generator.trial import Trial
 
 # From the teacher's coefficients to a round's factored design and its labels.
 TrainingSet = Callable[[Array], tuple[Ridge, Array]]
 
 
-def sample(config: Config, trials: range, own_rules: OwnRules | None = None) -> Block:
-    measured = [_measure(Trial(config, index), own_rules or {}) for index in trials]
-    return {name: np.stack([one[name] for one in measured], axis=-1) for name in measured[0]}
+def sample(config: Config, trials: range) -> Block:
+    return stacked([measure(Trial(config, index)) for index in trials])
 
 
-def _measure(trial: Trial, own_rules: OwnRules) -> Block:
+def models(trial: Trial) -> Array:
+    """One trial's coefficients, with a row for each round."""
+    first = factor(trial.X, trial.config.ridge)
+    return np.array([result.coef for result in train(first, trial.y, later_rounds(trial, first), igcv=False)])
+
+
+def measure(trial: Trial, keep_models: bool = False) -> Block:
     """One trial's measures, by round."""
     config = trial.config
     support, scale = np.flatnonzero(signal_of(config)), np.sqrt(trial.eigenvalues)
     risk, move, residual, igcv = np.empty((4, config.T + 1))
     errors, last_error = np.empty((config.T + 1, len(support))), np.zeros(config.p)
     first = factor(trial.X, config.ridge)
-    rules = Rules(trial, first, first.fit(trial.y), own_rules) if config.rules or own_rules else None
+    rules = Rules(trial, first, first.fit(trial.y)) if config.rules else None
+    kept = []
     expected = ExpectedIGCV(config, first, trial.y) if config.leverage == "expected" else None
     for t, result in enumerate(
         train(first, trial.y, later_rounds(trial, first), config.igcv and not expected)
@@ -44,9 +49,13 @@ def _measure(trial: Trial, own_rules: OwnRules) -> Block:
         residual[t], igcv[t] = result.residual, expected.estimate(t, result.coef) if expected else result.igcv
         if rules and t > 0:
             rules.advance(result.fit, result.coef)
+        if keep_models:
+            kept.append(result.coef)
     measures: Block = {"risk": risk, "error": errors, "move": move, "residual": residual}
     if config.igcv:
         measures["igcv"] = igcv
+    if keep_models:
+        measures["models"] = np.array(kept)
     return measures | rules.measures() if rules else measures
 
 

@@ -1,17 +1,12 @@
 """The stopping rules that a dense run can score beside iGCV, for one trial."""
 
-import reprlib
-from numbers import Integral
-
 import numpy as np
 
-from selftrain.errors import InputError
 from selftrain.generator.block import Block
 from selftrain.generator.fits.leave_one_out import LeaveOneOut
 from selftrain.generator.fits.ridge import Ridge, factor
 from selftrain.generator.spectrum import Array
 from selftrain.generator.stopping.pilot import Pool, Prior
-from selftrain.generator.stopping.scores import OwnRules
 from selftrain.generator.trial import Trial
 
 HELD_OUT_SHARE = 0.2  # of the labelled rows
@@ -36,10 +31,11 @@ class Holdout:
 
 
 class Rules:
-    """Follows a trial's rounds, and gives the criteria of its config's rules and the picks of `own`."""
+    """Follows a trial's rounds, and gives the criteria of its config's rules."""
 
-    def __init__(self, trial: Trial, first: Ridge, coef: Array, own: OwnRules) -> None:
-        self._trial, self._rules, self._own = trial, trial.config.rules, own
+    def __init__(self, trial: Trial, first: Ridge, coef: Array) -> None:
+        self._trial = trial
+        self._rules = trial.config.rules
         self._holdout = Holdout(trial, coef) if "holdout" in self._rules else None
         self._loo = LeaveOneOut(first, trial.y, coef) if {"loo", "pooled"} & set(self._rules) else None
         self._errors = [self._loo.errors] if self._loo else []
@@ -52,7 +48,7 @@ class Rules:
         if self._loo:
             self._loo.advance(fit, coef)
             self._errors.append(self._loo.errors)
-        if "pooled" in self._rules or self._own:
+        if "pooled" in self._rules:
             self._coefs.append(coef)
             self._designs.append(fit.X)
 
@@ -72,23 +68,4 @@ class Rules:
             criterion = pilot.criterion(distances, np.array(self._errors))
             measures["pooled"] = criterion - min(criterion.min(), 0)  # values below 0 would be read as ties
             measures["pilot"] = self._trial.risk(pilot.coef[None])
-        if self._own:
-            measures["own_picks"] = np.array([self._ask(name) for name in self._own], dtype=float)
         return measures
-
-    def _ask(self, name: str) -> int:
-        """The rule gets copies, which it may change."""
-        trial, where = self._trial, f'rule "{name}", trial {self._trial.index}'
-        X, *unlabeled = map(np.copy, self._designs)
-        try:
-            picked: object = self._own[name](X, trial.y.copy(), unlabeled, np.array(self._coefs))
-        except Exception as error:
-            raise InputError(f"{where}: it raised {error!r}") from error
-        if (
-            isinstance(picked, bool)
-            or not isinstance(picked, Integral)
-            or not 0 <= int(picked) <= trial.config.T
-        ):
-            mend = f"return a whole number from 0 to {trial.config.T}"
-            raise InputError(f"{where}: it returned {reprlib.repr(picked)}; {mend}")
-        return int(picked)

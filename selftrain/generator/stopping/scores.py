@@ -1,6 +1,5 @@
 """Which round is best, and how a stopping rule's choice compares with it."""
 
-from collections.abc import Callable, Mapping
 from typing import Literal
 
 import numpy as np
@@ -10,9 +9,6 @@ from selftrain.configs import Config
 from selftrain.configs.fields import Rule
 from selftrain.generator.block import Block
 from selftrain.generator.spectrum import Array, rounding_floor
-
-# A user's rule: from X, y, the unlabelled batches and every round's coefficients, to a round.
-OwnRules = Mapping[str, Callable[[Array, Array, list[Array], Array], int]]
 
 TIE = 1e-9  # rounds within this share of the minimum are equally good
 
