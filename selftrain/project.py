@@ -23,6 +23,7 @@ STAGES = (
     "packager",
     "publisher",
     "verifier",
+    "scoring",
     "own_data",
 )
 

@@ -13,7 +13,7 @@ from selftrain.generator.theory import Curves
 from selftrain.generator.theory.horizon import Answer, answers, last_round_that_can_help
 
 NUMBERS = ("spike", "alpha", "n", "p", "rho", "sigma", "ridge", "T")
-NUMBERS_OF_LATER_ROUNDS = ("n_fresh", "pseudo_label_sigma", "ridge_fresh", "keep_share")
+NUMBERS_OF_LATER_ROUNDS = ("n_fresh", "pseudo_label_sigma", "ridge_fresh", "keep_share", "momentum")
 WORDS = ("design", "covariates")
 KEYS = (*NUMBERS, *NUMBERS_OF_LATER_ROUNDS, *WORDS)
 SOURCES = {

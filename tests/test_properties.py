@@ -23,6 +23,7 @@ def random_run(rng, seconds, **fixed):
 
     def covariance(p):
         eigenvalues = 10 ** (pick(0.1, 1, 4) * rng.uniform(-1, 1, p)) * (rng.random(p) < pick(1, 1, 0.7))
+        eigenvalues = pick(np.sort(eigenvalues)[::-1], eigenvalues)
         spikes = spiked(*(pick(1e-3, 0.5, 1, 5, 25, 1e4, 1e12) for _ in range(pick(1, 1, 1, 2, 6))))
         spectrum = {"kind": "spectrum", "eigenvalues": eigenvalues}
         return pick(ISOTROPIC, spikes, spikes, power_law(pick(0, 1, 3, 6)), spectrum)
@@ -47,6 +48,8 @@ def random_run(rng, seconds, **fixed):
             "ridge_fresh": pick(*[None] * 5, 0, 0.1),
             "covariance_fresh": pick(*[None] * 4, covariance(p)),
             "keep_share": pick(*[1] * 9, 0.3),
+            "momentum": pick(*[0] * 5, 0.5, 0.99),
+            "rescale": pick(*[False] * 8, True),
             "design": pick(*["fresh"] * 9, "reused", "labelled", "accumulate"),
             "covariates": pick(*["gaussian"] * 5, "rademacher", "student_t", "multivariate_t"),
             "engine": pick("auto", "auto", "auto", "auto", *ENGINES),

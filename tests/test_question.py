@@ -62,6 +62,7 @@ def random_setting(seed):
         "n_fresh": (0.2, rng.choice([n // 3, 2 * n])),
         "design": (0.1, rng.choice(["reused", "labelled"])),
         "T": (0.2, rng.integers(1, 30)),
+        "momentum": (0.2, rng.uniform(0, 0.95)),
     }
     return words | {key: value for key, (chance, value) in options.items() if rng.random() < chance}
 

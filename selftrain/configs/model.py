@@ -1,4 +1,8 @@
-"""One run's config. Each rule sits on the last field that it reads, so all faults are found in one pass."""
+"""One run's config, and the rules that tie its fields together.
+
+Pydantic validates the fields in the order in which `Settings` declares them, and shows each validator only
+the earlier ones. So a rule sits on the last field that it reads, and all faults are found in one pass.
+"""
 
 import math
 from collections.abc import Generator, Mapping, Sized
@@ -29,7 +33,14 @@ from selftrain.configs.fields import (
     Spectrum,
     Spiked,
 )
-from selftrain.configs.settings import FOLLOWS, MAX_FEATURES, Settings, filled_in
+from selftrain.configs.settings import (
+    FOLLOWS,
+    LATER_ROUNDS,
+    LEAST_ROWS_TO_RESCALE,
+    MAX_FEATURES,
+    Settings,
+    filled_in,
+)
 from selftrain.configs.support import IGCV
 from selftrain.errors import InputError, listing
 
@@ -57,10 +68,13 @@ class Config(Settings):
 
     @classmethod
     def _so_far(cls, info: ValidationInfo, value: object, spared: frozenset[str] = UNREAD) -> Self | None:
-        """The config up to the field in hand, or None if a field that matters was refused."""
+        """The config as far as the field being validated, which has this `value`.
+
+        It is None if an earlier field was refused, unless that field is `spared`: the rule does not read it.
+        """
         in_hand = str(info.field_name)
         earlier = set(takewhile(lambda name: name != in_hand, cls.model_fields))
-        refused = earlier - info.data.keys()
+        refused = earlier - info.data.keys()  # pydantic leaves a refused field out of the data
         if refused - spared or info.data["p"] is None:
             return None
         return cls.model_construct(**info.data, **{in_hand: value})  # type: ignore[arg-type]
@@ -108,6 +122,15 @@ class Config(Settings):
         if design != "fresh" and (config := cls._so_far(info, design)):
             require_rows_to_act_on(config)
         return design
+
+    @field_validator("rescale")
+    @classmethod
+    def _has_labels(cls, rescale: bool, info: ValidationInfo) -> bool:
+        if rescale and info.data.get("n", math.inf) < LEAST_ROWS_TO_RESCALE:
+            raise ValueError(
+                f"the mean risk is infinite with so few labels; raise n to {LEAST_ROWS_TO_RESCALE}"
+            )
+        return rescale
 
     @field_validator("ridge")
     @classmethod
@@ -194,8 +217,15 @@ def parse_config(config: Config | Mapping[str, object], purpose: Purpose = "simu
 
 
 def altered(config: Config, **changes: object) -> Config:
-    """With these changes and no others. Nothing is filled in anew, or refused."""
+    """The config with these changes and no others. Nothing is filled in anew, or refused."""
     return parse_config(filled_in(config) | changes, "stored")
+
+
+def round_0_alone(config: Config) -> Config:
+    """The run without its later rounds, and with their settings at the defaults."""
+    defaults = {name: Settings.model_fields[name].default for name in LATER_ROUNDS}
+    followed = {name: getattr(config, first) for name, first in FOLLOWS.items()}
+    return altered(config, T=0, **defaults | followed)
 
 
 def validated(fields: object, purpose: Purpose) -> Config:
@@ -218,7 +248,7 @@ def _listed_features(fields: Mapping[str, Any]) -> int | None:
     return len(listed) if isinstance(listed, Sized) else None
 
 
-# Values that are each valid, but make no sense together. Each function raises ValueError with the mend.
+# Values that are each valid, but make no sense together. Each function raises ValueError with the fix.
 
 
 def features_from(n: int, rho: float, p: int | None) -> int:

@@ -28,6 +28,7 @@ from selftrain.configs.fields import (
 )
 
 MAX_FEATURES, MAX_ROUNDS = 10**15, 10_000
+LEAST_ROWS_TO_RESCALE = 3  # a multiplier that is fitted to fewer has an infinite mean square
 T_FREEDOM = 5  # of `multivariate_t` rows
 PAPERS_SIGNAL, PAPERS_POWER_LAW_SIGNAL = (1.0,), (1.0,) * 10
 # These say how a run is measured. All others, but `experiment`, say what is measured.
@@ -40,6 +41,8 @@ OBSERVERS = frozenset({"igcv", "leverage", "rules"})
 FOLLOWS = {"n_fresh": "n", "ridge_fresh": "ridge", "covariance_fresh": "covariance"}
 # How many trials of a run are published one by one, where not all are.
 PUBLISHED_TRIALS, PUBLISHED_WITH_EXPECTED_LEVERAGE = 3, 200
+# Marks the annotation of a field that acts only in rounds t ≥ 1.
+LATER = object()
 
 
 class Since:
@@ -67,6 +70,7 @@ class Phase:
     covariance: Covariance
     design: Design = "fresh"
     keep_share: float = 1.0
+    momentum: float = 0.0
 
     @property
     def drawn(self) -> int:
@@ -106,21 +110,27 @@ class Settings(Strict):
     trials: Integer = Field(ge=1, le=10**9, description="independent repetitions")
     seed: Integer = Field(ge=0, lt=2**53, description="with the other fields, it fixes every draw")
     sigma: Noise = _optional(1.0, "σ, the label noise in round 0")
-    n_fresh: Rows = _optional(None, "rows in rounds t ≥ 1")
-    pseudo_label_sigma: Noise = _optional(0.0, "label noise in rounds t ≥ 1")
-    covariance_fresh: Annotated[Covariance | None, Since(2, rank=3)] = _optional(
+    n_fresh: Annotated[Rows, LATER] = _optional(None, "rows in rounds t ≥ 1")
+    pseudo_label_sigma: Annotated[Noise, LATER] = _optional(0.0, "label noise in rounds t ≥ 1")
+    covariance_fresh: Annotated[Covariance | None, LATER, Since(2, rank=3)] = _optional(
         None, "the rows' covariance in rounds t ≥ 1, if it is not Σ; the risk stays under Σ"
     )
-    ridge_fresh: Annotated[Ridge | None, Since(2)] = _optional(
+    ridge_fresh: Annotated[Ridge | None, LATER, Since(2)] = _optional(
         None, "the ridge in rounds t ≥ 1, if it is not `ridge`"
     )
-    keep_share: Annotated[Number, Field(ge=1e-6, le=1), Since(2)] = _optional(
+    keep_share: Annotated[Number, Field(ge=1e-6, le=1), LATER, Since(2)] = _optional(
         1.0, "a later round fits this share of the rows that it draws: those with the largest predictions"
     )
-    design: Design = _optional(
+    design: Annotated[Design, LATER] = _optional(
         "fresh",
         "later rounds take `fresh` rows, round 1's (`reused`), round 0's (`labelled`), "
         "or all so far with the labels that they were given (`accumulate`)",
+    )
+    momentum: Annotated[Number, Field(ge=0, lt=1), LATER, Since(4)] = _optional(
+        0.0, "m; a later round's model is m times the last one, plus 1 − m times the new fit"
+    )
+    rescale: Annotated[Flag, LATER, Since(4)] = _optional(
+        False, "whether a later round's model is then multiplied by the number that best fits the real labels"
     )
     ridge: Ridge = _optional(0.0, "λ; a fit to n rows has the penalty nλ, and 0 is the minimum-norm fit")
     covariates: Literal["gaussian", "rademacher", "student_t", "multivariate_t"] = _optional(
@@ -144,7 +154,15 @@ class Settings(Strict):
             return Phase(self.n, self.sigma, self.ridge, self.covariance)
         ridge = self.ridge if self.ridge_fresh is None else self.ridge_fresh
         covariance = self.covariance_fresh or self.covariance
-        return Phase(self.n_fresh, self.pseudo_label_sigma, ridge, covariance, self.design, self.keep_share)
+        return Phase(
+            rows=self.n_fresh,
+            noise=self.pseudo_label_sigma,
+            ridge=ridge,
+            covariance=covariance,
+            design=self.design,
+            keep_share=self.keep_share,
+            momentum=self.momentum,
+        )
 
     @cached_property
     def phases(self) -> list[Phase]:
@@ -152,12 +170,12 @@ class Settings(Strict):
         return [self.phase(t) for t in range(min(self.T, 1) + 1)]
 
     def fitted_rows(self, t: int) -> int:
-        """How many rows round t fits."""
+        """How many rows round t fits. This decides whether the mean risk is finite, and how skewed it is."""
         return self.n + t * self.n_fresh if self.design == "accumulate" else self.phase(t).rows
 
     @property
     def spikes(self) -> tuple[float, ...] | None:
-        """Those of Σ, or None if it has no unit bulk."""
+        """The spikes of Σ, or None if it has no unit bulk."""
         return self.phases[0].spikes
 
     @property
@@ -193,6 +211,9 @@ class Settings(Strict):
         if not self.igcv:
             return min(self.trials, PUBLISHED_TRIALS)
         return self.trials if self.leverage == "exact" else min(self.trials, PUBLISHED_WITH_EXPECTED_LEVERAGE)
+
+
+LATER_ROUNDS = frozenset(name for name, field in Settings.model_fields.items() if LATER in field.metadata)
 
 
 @cache

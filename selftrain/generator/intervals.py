@@ -39,6 +39,8 @@ def skewness_bound(config: Config) -> Array:
         ]
     )
     freedom, spread = distinct[np.minimum(np.arange(config.T + 1), rounds[-1])].T
+    if config.rescale:  # the multiplier is one more fit, of one coefficient to n rows
+        freedom[1:] = np.minimum(freedom[1:], config.n)
     return np.maximum(_f_skewness(np.minimum.accumulate(freedom)), _lognormal_skewness(spread.cumsum()))
 
 

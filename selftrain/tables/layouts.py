@@ -137,6 +137,8 @@ def _label(value: object) -> str:
             return f"spiked {_label(value.spikes)}"
         case PowerLaw():
             return f"power_law {_label(value.alpha)}"
+        case bool():
+            return str(value).lower()
         case Kind():
             return value.kind
         case tuple() if len(value) > LISTED:

@@ -20,8 +20,8 @@ KEEPS_ALL = math.nextafter(1, 0)  # a share that sends the rows through the filt
 NEUTRAL: dict[str, dict[str, Any]] = {
     "fresh": {},
     "reused": {},
-    "labelled": {"ridge_fresh": 0, "pseudo_label_sigma": 0},
-    "accumulate": {"ridge": 0, "ridge_fresh": 0, "pseudo_label_sigma": 0},
+    "labelled": {"ridge_fresh": 0, "pseudo_label_sigma": 0, "rescale": False},
+    "accumulate": {"ridge": 0, "ridge_fresh": 0, "pseudo_label_sigma": 0, "rescale": False},
 }
 
 
@@ -36,11 +36,11 @@ def rounding_error(config: Config, first_risk: float) -> float:
 def still_after(config: Config) -> int | None:
     """The round after which the model cannot move, as it is already the least-norm fit to all it sees."""
     later = config.phase(1)
-    if later.ridge or later.noise:
+    if later.ridge or later.noise or config.rescale:
         return None
     if later.design == "labelled" or (later.design == "accumulate" and not config.ridge):
         return 0
-    return 1 if later.design == "reused" and later.keep_share == 1 else None
+    return 1 if later.design == "reused" and later.keep_share == 1 and not later.momentum else None
 
 
 @check(
@@ -76,18 +76,15 @@ def invariants(subject: Subject) -> Outcomes:
 def _interpolates(config: Config) -> list[bool]:
     """By round, whether the fit is sure to match its labels."""
     first, later = (not phase.ridge and not phase.noise for phase in map(config.phase, (0, 1)))
-    if (
-        config.design == "accumulate"
-    ):  # round 0's labels stay, and only round 0's own fit is sure to suit them
+    if config.design == "accumulate":  # round 0's labels stay, and only its own fit is sure to suit them
         later = later and first
-    return [first] + [later] * config.T
+    return [first] + [later and not config.rescale] * config.T
 
 
 def _contracts(config: Config) -> bool:
     """Whether each refit shrinks the last one's predictions by the same contraction."""
-    return (
-        config.design in ("labelled", "reused") and not config.pseudo_label_sigma and config.keep_share == 1
-    )
+    same_rows = config.design in ("labelled", "reused") and config.keep_share == 1
+    return same_rows and not config.pseudo_label_sigma and not config.rescale
 
 
 @check(

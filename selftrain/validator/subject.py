@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from selftrain.configs import OBSERVERS, Config, altered
+from selftrain.configs import OBSERVERS, Config, round_0_alone
 from selftrain.configs.support import (
     ANY_COVARIANCE,
     ANY_COVARIANCE_FRESH,
@@ -24,18 +24,17 @@ KNOWN = {
     *ANY_COVARIANCE,
     *ANY_COVARIANCE_FRESH,
     *("signal=power_law", ZERO_EIGENVALUES, "ridge", "covariates=rademacher", "covariates=student_t"),
-    *("n_fresh", "pseudo_label_sigma", "ridge_fresh", "keep_share"),
+    *("n_fresh", "pseudo_label_sigma", "ridge_fresh", "keep_share", "momentum", "rescale"),
     *("design=reused", "design=labelled", "design=accumulate"),
 }
 EQUAL_ROWS, ANY_ROWS = Support(KNOWN, ignored=OBSERVERS), Support(KNOWN | {UNEQUAL_ROWS}, ignored=OBSERVERS)
-NO_LATER_ROUNDS = {"T": 0, "design": "fresh", "keep_share": 1.0}
 
 
 @dataclass(frozen=True)
 class Subject:
     run: Run
     theories: theory.Theories  # worked out anew, so that the tables' code is not trusted
-    first_round: theory.Theories  # those of round 0 alone
+    first_round: theory.Theories  # the theories of round 0 alone
     comparisons: int  # the Monte Carlo comparisons of the whole build, which share one false-alarm rate
     is_enlarged: bool  # whether it is simulated again at a far larger n
 
@@ -70,7 +69,7 @@ class Subject:
 def subjects(runs: list[Run], enlarged: set[str]) -> Iterator[Subject]:
     theories = theory.solve([run.config for run in runs])
     wanted = [run for run, each in zip(runs, theories, strict=True) if run.igcv or not each.equivalent]
-    alone = [altered(run.config, **NO_LATER_ROUNDS) for run in wanted]
+    alone = [round_0_alone(run.config) for run in wanted]
     first_rounds = dict(zip(wanted, theory.solve(alone, ["exact", "equivalent"]), strict=True))
     comparisons = tolerances.comparisons(runs)
     for run, each in zip(runs, theories, strict=True):

@@ -57,7 +57,8 @@ def measures(run, designs, noises):
     beta, coefs = leading_signal(run, run.p), []
     for t, (X, noise) in enumerate(zip(designs, noises, strict=True)):
         labels = X @ (coefs[-1] if t else beta)[..., None] + noise[..., None]
-        coefs.append((influence(X, run.phase(t).ridge) @ labels)[..., 0])
+        fitted = (influence(X, run.phase(t).ridge) @ labels)[..., 0]
+        coefs.append(run.momentum * coefs[-1] + (1 - run.momentum) * fitted if t else fitted)
     errors = np.sqrt(eigenvalues(run, 0)) * (np.array(coefs) - beta)
     block = {"risk": (errors**2).sum(axis=2), "error": errors[..., beta != 0].swapaxes(1, 2)}
     if run.igcv:

@@ -20,6 +20,8 @@ FEATURES = {
     "n_fresh",
     "pseudo_label_sigma",
     "keep_share",
+    "momentum",
+    "rescale",
     "design=reused",
     "design=labelled",
     "design=accumulate",

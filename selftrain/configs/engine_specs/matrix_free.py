@@ -23,6 +23,7 @@ FEATURES = {
     "ridge_fresh",
     "n_fresh",
     "pseudo_label_sigma",
+    "momentum",
     "igcv",
     "leverage=expected",
 }

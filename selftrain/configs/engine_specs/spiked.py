@@ -12,6 +12,7 @@ FEATURES = {
     "signal=power_law",
     "n_fresh",
     "pseudo_label_sigma",
+    "momentum",
 }
 
 # A block is sampled as vectors over its trials: enough of them to pay for each call, few enough for L2.

@@ -27,7 +27,7 @@ def sample(config: Config, trials: range) -> Block:
 def models(trial: Trial) -> Array:
     """One trial's coefficients, with a row for each round."""
     first = factor(trial.X, trial.config.ridge)
-    return np.array([result.coef for result in train(first, trial.y, later_rounds(trial, first), igcv=False)])
+    return np.array([result.coef for result in train(trial, first, igcv=False)])
 
 
 def measure(trial: Trial, keep_models: bool = False) -> Block:
@@ -40,9 +40,7 @@ def measure(trial: Trial, keep_models: bool = False) -> Block:
     rules = Rules(trial, first, first.fit(trial.y)) if config.rules else None
     kept = []
     expected = ExpectedIGCV(config, first, trial.y) if config.leverage == "expected" else None
-    for t, result in enumerate(
-        train(first, trial.y, later_rounds(trial, first), config.igcv and not expected)
-    ):
+    for t, result in enumerate(train(trial, first, igcv=config.igcv and not expected)):
         error = scale * (result.coef - trial.beta)
         step, last_error = error - last_error, error
         risk[t], move[t], errors[t] = error.dot(error), step.dot(step), error[support]
@@ -83,20 +81,23 @@ def pseudo_labelled(fit: Ridge, noise: Array | float = 0.0) -> TrainingSet:
     return lambda teacher: (fit, fit.X @ teacher + noise)
 
 
-def train(first: Ridge, y: Array, later: Iterable[TrainingSet], igcv: bool) -> Iterator[Round]:
-    """Fit y, then fit each later training set, with the last model as its teacher."""
-    estimator = IteratedGCV(first, y) if igcv else None
+def train(trial: Trial, first: Ridge, igcv: bool) -> Iterator[Round]:
+    """Fit the labels on round 0's design, then each later training set with the last model as teacher."""
+    config = trial.config
+    estimator = IteratedGCV(first, trial.y) if igcv else None
 
     def result(fit: Ridge, labels: Array, coef: Array) -> Round:
         residuals = fit.X @ coef - labels
         residual = float(residuals @ residuals / len(residuals)) ** 0.5
         return Round(fit, coef, residual, estimator.estimate if estimator else None)
 
-    coef = first.fit(y)
-    yield result(first, y, coef)
-    for training_set in later:
+    coef = first.fit(trial.y)
+    yield result(first, trial.y, coef)
+    for training_set in later_rounds(trial, first):
         fit, labels = training_set(coef)
-        coef = fit.fit(labels)
+        coef = config.momentum * coef + (1 - config.momentum) * fit.fit(labels)
+        if config.rescale:  # least squares gives a model that predicts nothing the multiplier 0
+            coef *= np.linalg.lstsq((trial.X @ coef)[:, None], trial.y)[0]
         if estimator:
             estimator.advance(fit, coef)
         yield result(fit, labels, coef)

@@ -68,9 +68,10 @@ class Wishart:
 
 
 class _Scales(NamedTuple):
-    """A phase's noise, and its strengths s against round 0's s₀, as columns."""
+    """A phase's noise and step, and its strengths s against round 0's s₀, as columns."""
 
     noise: float
+    step: float  # η = 1 − momentum: how far a model moves towards its student
     inverse: Array  # 1/s, and 1 for the bulk
     signal: Array  # β/√s
     error: Array  # 1/√(s·s₀)
@@ -88,7 +89,7 @@ def _signal_and_scales(config: Config) -> tuple[Array, list[_Scales]]:
     for phase in config.phases:
         s = leading_eigenvalues(phase.covariance, len(signal))
         scales = (np.append(1 / s, 1), signal / np.sqrt(s), 1 / np.sqrt(s * first), np.sqrt(first / s))
-        by_phase.append(_Scales(phase.noise, *(scale[:, None] for scale in scales)))
+        by_phase.append(_Scales(phase.noise, 1 - phase.momentum, *(scale[:, None] for scale in scales)))
     return signal, by_phase
 
 
@@ -113,7 +114,7 @@ class Models:
         """Replace each model by its student in round t, and record it.
 
         With M the gram and z the whitened teacher, the student is z − w, where
-        (diag(1/s) + M₁₁) w = z/s − σM₁₂, and M₁₂ is the noise's column.
+        (diag(1/s) + M₁₁) w = z/s − σM₁₂, and M₁₂ is the noise's column. Momentum makes it z − ηw.
         """
         k, scales, gram = self._k, self._phases[min(t, 1)], design.gram
         weights = np.empty(gram.shape[1:])
@@ -128,8 +129,8 @@ class Models:
         np.einsum("iib->ib", system)[:] += scales.inverse
         _solve_in_place(system, lost)
 
-        step = Step(self.bulk - lost[k], design.leak(weights))
-        self.error -= scales.weight * lost[:k]
+        step = Step(self.bulk - scales.step * lost[k], scales.step**2 * design.leak(weights))
+        self.error -= scales.step * scales.weight * lost[:k]
         bulk_risk = step.along**2 + step.leak
         self.bulk = np.sqrt(bulk_risk)
         np.add(bulk_risk, _squared_norm(self.error), out=self.block["risk"][t])

@@ -22,6 +22,7 @@ SHARED_FEATURES = frozenset(
         "signal=power_law",
         "n_fresh",
         "pseudo_label_sigma",
+        "momentum",
         UNEQUAL_ROWS,
         *(f"design={d}" for d in LAST_NEW_ROWS),
     }
@@ -51,11 +52,14 @@ class Fits(NamedTuple):
     rows: Array
     noise: Array  # the variance of the label noise, as Gaussian rows would have to have it
     ridge: Array
+    momentum: Array
 
 
 def shared_limit(config: Settings) -> str | None:
     if config.design in LAST_NEW_ROWS and (config.phase(1).ridge or config.pseudo_label_sigma):
         return f"it covers the {config.design} design only if later rounds have no ridge and no noise"
+    if config.momentum and (config.design != "fresh" or config.keep_share < 1):
+        return "it covers momentum only for fresh rows with no filter"
     if config.covariates == "multivariate_t" and any(
         phase.ridge or phase.keep_share < 1 or (phase.noise and phase.rows > phase.rank(config.p))
         for phase in config.phases
@@ -84,9 +88,10 @@ class Batch:
 
     def _fits(self, t: int, spaces: Eigenspaces) -> Fits:
         phases = [config.phases[t] for config in self.configs]
-        rows, noise, ridge = np.array([(each.rows, each.noise, each.ridge) for each in phases], dtype=float).T
+        settings = [(each.rows, each.noise, each.ridge, each.momentum) for each in phases]
+        rows, noise, ridge, momentum = np.array(settings, dtype=float).T
         scale = MEAN_INVERSE_WEIGHT if self.example.covariates == "multivariate_t" else 1
-        return Fits(spaces, rows, scale * noise**2, ridge)
+        return Fits(spaces, rows, scale * noise**2, ridge, momentum)
 
     def to_horizon(self, values: Array) -> Array:
         """From the moving rounds on the first axis and runs on the second, to runs and then all rounds."""

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from selftrain.configs.fields import LEAST_RIDGE
-from selftrain.configs.settings import OBSERVERS
+from selftrain.configs.settings import LATER_ROUNDS, OBSERVERS
 from selftrain.configs.support import ANY_COVARIANCE, ZERO_EIGENVALUES, Support
 from selftrain.generator.spectrum import Array, Eigenspaces, dot
 from selftrain.generator.theory.batch import Batch
@@ -24,7 +24,6 @@ FEATURES = {
     "covariates=rademacher",
     "covariates=student_t",
 }
-LATER_ROUNDS = {"n_fresh", "pseudo_label_sigma", "covariance_fresh", "ridge_fresh", "keep_share", "design"}
 SUPPORT = Support(FEATURES, ignored=OBSERVERS | LATER_ROUNDS | {"ridge"})
 
 LARGEST_RIDGE = 1e12  # that a config may have
@@ -92,7 +91,7 @@ def tuned_ridge(batch: Batch) -> list[TunedRidge]:
 
     Where the zero model is best, as with no signal, the ridge is 10¹². Among equal risks the least is taken.
     """
-    (values, counts, signal), rows, noise, _ = batch.phases[0]
+    (values, counts, signal), rows, noise, *_ = batch.phases[0]
     energy = np.zeros(values.shape)
     energy[:, : signal.shape[1]] = values[:, : signal.shape[1]] * signal**2
     paths = _Paths(*(array[:, None] for array in (values, counts, energy, rows, noise)))

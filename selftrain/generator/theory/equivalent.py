@@ -54,19 +54,19 @@ def relative_error(covariates: str, rows: Array, dof: Array) -> Array:
 
 
 class Shrinkage(NamedTuple):
-    """What one round does to each eigenspace, whose eigenvalue is s."""
+    """What one round does to each eigenspace, whose eigenvalue is s. With the momentum m, η is 1 − m."""
 
     noise: Array
     kappa: Array
     slack: Array  # d = 1 − Σq²/n, which vanishes at the interpolation threshold
-    kept: Array  # q = s/(s + κ)
-    lost: Array  # 1 − q
+    kept: Array  # m + ηq, where q = s/(s + κ)
+    lost: Array  # η (1 − q)
     unfitted: Array  # s (1 − q)², summed over the space: the label variance that a unit coefficient leaves
-    intake: Array  # q²/(n s): the variance that a coefficient takes in from a unit of effective noise
+    intake: Array  # η²q²/(n s): the variance that a coefficient takes in from a unit of effective noise
 
     @classmethod
     def of(cls, fits: Fits) -> Self:
-        spaces, rows, noise, ridge = fits
+        spaces, rows, noise, ridge, momentum = fits
         kappa = spaces.kappa(rows, ridge)
         seen = spaces.values > 0  # a fit is 0 along the others, even where κ is
         scale = np.where(seen, spaces.values + kappa[:, None], 1)
@@ -74,7 +74,11 @@ class Shrinkage(NamedTuple):
         spare = np.divide(ridge, kappa, out=(rows - spaces.rank) / rows, where=kappa > 0)  # 1 − Σq/n
         slack = spare + spaces.total(kept * lost) / rows
         unfitted = spaces.counts * spaces.values * lost**2
-        return cls(noise, kappa, slack, kept, lost, unfitted, kept / scale / rows[:, None])
+        intake = kept / scale / rows[:, None]
+        step = 1 - momentum[:, None]
+        return cls(
+            noise, kappa, slack, momentum[:, None] + step * kept, step * lost, unfitted, step**2 * intake
+        )
 
     def taken_in(self, mean: Array, variance: Array) -> Array:
         """The variance that each coefficient gains, given the teacher's moments.
@@ -113,7 +117,8 @@ def deterministic_equivalent(batch: Batch) -> list[Equivalent]:
 
         γ² = (σ² + Σ sᵢ (1 − qᵢ)² (mᵢ² + vᵢ))/d        mᵢ ← qᵢ mᵢ        vᵢ ← qᵢ² (vᵢ + γ²/(n sᵢ))
 
-    Then B = Σ sᵢ (mᵢ − βᵢ)² and V = Σ sᵢ vᵢ, with round 0's eigenvalues.
+    Then B = Σ sᵢ (mᵢ − βᵢ)² and V = Σ sᵢ vᵢ, with round 0's eigenvalues. With momentum, the qᵢ that
+    carries mᵢ and vᵢ becomes 1 − η + ηqᵢ, and the added variance is multiplied by η².
     """
     phases = batch.phases[: len(batch.moving_rounds)]
     steps = [Shrinkage.of(fits) for fits in phases]

@@ -61,9 +61,11 @@ def _least_squares(batch: Batch) -> list[Curves]:
     seen, length = (values > 0) & (later.spaces.values > 0), signal.shape[1]
     ratios = np.divide(values, later.spaces.values, out=np.zeros(seen.shape), where=seen)
     t = np.array(batch.moving_rounds)[:, None]
-    bias = (t > 0) * dot(values[:, :length] * signal**2, ~seen[:, :length])
-    from_round_0 = _noise_scale(first) * np.where(t > 0, spaces.total(seen), spaces.rank)
-    return batch.curves(bias, from_round_0 + t * _noise_scale(later) * spaces.total(ratios))
+    unseen_left = later.momentum**t  # of round 0's model, along the directions that later rows lack
+    bias = (1 - unseen_left) ** 2 * dot(values[:, :length] * signal**2, ~seen[:, :length])
+    directions_left = spaces.total(seen) + unseen_left**2 * (spaces.rank - spaces.total(seen))
+    from_later = t * (1 - later.momentum) ** 2 * _noise_scale(later) * spaces.total(ratios)
+    return batch.curves(bias, _noise_scale(first) * directions_left + from_later)
 
 
 class Part(NamedTuple):
@@ -75,33 +77,46 @@ class Part(NamedTuple):
 
 
 class Transfer(NamedTuple):
-    """What a round does to one part. P is the block of its projector on that part."""
+    """What a round does to one part. P is the block of its projector on that part.
+
+    With the momentum m, P stands for m + η times that block, where η = 1 − m.
+    """
 
     kept: Array  # E P is this times the identity
     lost: Array  # 1 − kept
     scatter: Array  # E P² − (E P)², likewise
     leak: Array  # the share of the other part's energy that arrives here
-    noise: Array  # the variance that label noise adds to the teacher's part
+    noise: Array  # the variance that label noise adds to the teacher's part, as the fit sees it
+    noise_share: Array  # the noise passes through the new fit alone, so `kept` acts on only this share of it
 
     def of(self, part: Part, energy: Array, other_energy: Array) -> Part:
         """Given the mean squared norms of the noisy teacher's two parts."""
-        passed_on = self.kept * self.kept * (part.variance + self.noise)
+        passed_on = self.kept * self.kept * (part.variance + self.noise_share * self.noise)
         variance = passed_on + self.scatter * energy + self.leak * other_energy
         return Part(self.kept * part.mean, part.missed + self.lost * part.mean, variance)
 
 
 def _transfers(fits: Fits, place: int, p: Array) -> Array:
-    """The fields of `Transfer` for the spike and the bulk, as (2, 5, runs). No term is subtracted."""
+    """The fields of `Transfer` for the spike and the bulk, as (2, 6, runs). No term is subtracted."""
     strength, rows, bulk, noise = fits.spaces.values[:, place], fits.rows, p - 1, _noise_scale(fits)
     if rows[0] > p[0]:
         whole = np.outer([1, 0, 0, 0], np.ones(len(p)))
-        return np.array([[*whole, noise / strength], [*whole, noise * bulk]])
+        return _with_momentum(np.array([[*whole, noise / strength], [*whole, noise * bulk]]), fits.momentum)
     kept, lost, variance, leak = spike_entry(strength, rows, p)
     inside, outside = rows - 1, p - rows - 1  # bulk directions that lie wholly in and out of the rows' span
     scatter = (inside * outside + inside * kept**2 + outside * lost**2) / bulk + variance
     to_spike = [kept, lost, variance, leak / bulk, noise / strength]
     to_bulk = [(inside + lost) / bulk, (outside + kept) / bulk, scatter / bulk, leak, noise * bulk]
-    return np.array([to_spike, to_bulk])
+    return _with_momentum(np.array([to_spike, to_bulk]), fits.momentum)
+
+
+def _with_momentum(transfers: Array, momentum: Array) -> Array:
+    """From the five fields of a plain round's transfers to all six."""
+    fitted, lost, scatter, leak, noise = transfers.swapaxes(0, 1)
+    step = 1 - momentum
+    kept = momentum + step * fitted
+    noise_share = (step * fitted / kept) ** 2
+    return np.stack([kept, step * lost, step**2 * scatter, step**2 * leak, noise, noise_share], axis=1)
 
 
 def _one_spike(batch: Batch, place: int) -> list[Curves]:

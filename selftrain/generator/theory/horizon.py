@@ -84,7 +84,9 @@ def last_round_that_can_help(run: Config) -> int | None:
     """The round after which the model stands still or only takes in noise, if the procedure has one."""
     later = run.phase(1)
     if not later.ridge and later.rows > later.rank(run.p):  # least squares returns all that its rows can see
-        return 0 if later.covariance == run.covariance or later.rank(run.p) == run.p else 1
+        if later.covariance == run.covariance or later.rank(run.p) == run.p:
+            return 0
+        return None if later.momentum else 1
     return LAST_NEW_ROWS.get(run.design)
 
 

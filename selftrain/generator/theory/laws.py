@@ -1,6 +1,6 @@
 """Four laws for the paper's procedure, with all the signal on one spike. docs/method.md derives them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -90,8 +90,29 @@ class OneSpike:
     @property
     def settled_overlap(self) -> Any:
         """cos² between the model and β, as n and then t grow. It is also PCA's overlap on n rows."""
-        above = np.maximum(self.s, self.threshold) - 1
-        return (1 - self.rho / above**2) / (1 + self.rho / above)
+        return 1 / (1 + self.settled_tan2())
+
+    # With momentum and a fitted multiplier.
+
+    def settled_tan2(self, momentum: Any = 0.0) -> Any:
+        """tan² between the model and β, as n and then t grow. It is infinite if the signal is lost."""
+        m, rho = momentum, self.rho
+        u = np.maximum(self.s - 1, 0)
+        room = (1 + m) * u**2 + 2 * m * u * rho - (1 - m) * rho
+        with np.errstate(divide="ignore"):
+            return (1 - m) * rho * self.s / np.maximum(room, 0)
+
+    def settled_risk(self, momentum: Any = 0.0) -> Any:
+        """About where the risk settles if each model is multiplied by the number that fits the n labels."""
+        at_best_length = self.r**2 * self.s / (1 + self.s / self.settled_tan2(momentum))
+        return at_best_length + (self.sigma**2 + at_best_length) / self.n
+
+    def top_component_risk(self, rows: Any) -> Any:
+        """About the risk of a fit to the top principal component of that many rows.
+
+        By law 4, that component is as near to β as plain self-training gets on batches of that size.
+        """
+        return replace(self, rho=self.rho * self.n / rows).settled_risk()
 
     def mean(self, curves: Curves) -> Array:
         """The model's mean on the spike by round, or NaN once it has faded."""

@@ -41,7 +41,7 @@ def closed_form(batch: Batch) -> list[Curves]:
 
     The sums run over the spikes, and σ²/τ is the first term of V₀. Signal in the bulk is a spike of 1.
     """
-    (values, _, signal), rows, noise, _ = batch.phases[0]
+    (values, _, signal), rows, noise, *_ = batch.phases[0]
     spikes = min(batch.example.spike_count, signal.shape[1])
     s = np.column_stack([values[:, :spikes], np.ones(len(rows))])
     energy = s * np.column_stack([signal[:, :spikes] ** 2, dot(signal[:, spikes:], signal[:, spikes:])])

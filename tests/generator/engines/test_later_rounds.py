@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import selftrain
-from selftrain.configs import Config
+from selftrain.configs import Config, round_0_alone
 from selftrain.configs.engine_specs import ENGINES
+from selftrain.configs.support import IGCV, features
 from selftrain.generator import engines
 from tests.support.cases import config, power_law, raw, spiked
 
@@ -30,7 +31,10 @@ def brute_force(trial, fields):
             rows, labels = np.vstack([rows, batch]), np.append(labels, new_labels)
         else:
             rows, labels = batch, new_labels
-        coefs.append(fit(rows, labels, fields.get("ridge_fresh", ridge)))
+        m = fields.get("momentum", 0)
+        coef = m * coefs[-1] + (1 - m) * fit(rows, labels, fields.get("ridge_fresh", ridge))
+        seen = trial.X @ coef
+        coefs.append(coef * (seen @ trial.y) / (seen @ seen) if fields.get("rescale") else coef)
     return [(coef - trial.beta) @ np.diag(trial.eigenvalues) @ (coef - trial.beta) for coef in coefs]
 
 
@@ -45,8 +49,16 @@ def brute_force(trial, fields):
         {"design": "accumulate", "ridge": 0.5, "keep_share": 0.5, "n_fresh": 5},
         {"keep_share": 0.3, "pseudo_label_sigma": 0.3},
         {"keep_share": 0.5, "design": "reused", "ridge": 0.1},
+        {"momentum": 0.6},
+        {"rescale": True},
+        {"momentum": 0.6, "rescale": True},
+        {"momentum": 0.3, "ridge": 0.4, "pseudo_label_sigma": 0.3},
+        {"momentum": 0.3, "rescale": True, "ridge": 0.4},
+        {"momentum": 0.3, "rescale": True, "keep_share": 0.5, "design": "reused"},
+        {"momentum": 0.3, "rescale": True, "ridge": 0.4, "design": "labelled"},
+        {"momentum": 0.3, "rescale": True, "ridge": 0.4, "design": "accumulate"},
         {"signal": power_law(0.7)},
-        {"covariance": {"kind": "spectrum", "eigenvalues": [3, 0] * 10}, "signal": [1, 1, 1]},
+        {"covariance": {"kind": "spectrum", "eigenvalues": [3, 0] * 10}, "signal": [1, 1, 1] + [0] * 17},
         {
             "covariance": {"kind": "spectrum", "eigenvalues": [1] * 4 + [0] * 16},
             "covariance_fresh": spiked(4),
@@ -76,6 +88,27 @@ def test_without_ridge_or_noise_kept_rows_change_nothing(design):
     np.testing.assert_allclose(risk, np.tile(risk[0], (5, 1)), rtol=1e-8)
 
 
+def test_a_rescaled_run_has_the_risks_of_a_separate_program():
+    run = raw(covariance=spiked(9), n=12, p=30, momentum=0.5, rescale=True, T=4, trials=4000)
+    result = selftrain.simulate(run)
+    assert (abs(result.sim_risk[1:] - [0.850, 0.630, 0.482, 0.384]) < 3 * result.sim_se[1:] + 0.002).all()
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"signal": [0], "sigma": 0}, {"signal": [1e-200], "sigma": 0}, {"ridge": 1e12, "T": 30}],
+    ids=str,
+)
+def test_a_model_of_no_length_is_rescaled_without_a_nan(fields):
+    assert np.isfinite(selftrain.simulate(raw(n=10, trials=2, rescale=True, **fields)).sim_risk).all()
+
+
+def test_round_0_alone_keeps_no_setting_of_the_later_rounds():
+    later = {"n_fresh": 50, "pseudo_label_sigma": 1, "covariance_fresh": spiked(2), "ridge_fresh": 1}
+    later |= {"keep_share": 0.5, "design": "reused", "momentum": 0.5, "rescale": True}
+    assert features(round_0_alone(config(ridge=0.1, **later))) == features(config(ridge=0.1))
+
+
 def test_a_later_setting_that_repeats_round_0s_is_the_plain_run():
     assert config(ridge=1, ridge_fresh=1, covariance_fresh=spiked(25), keep_share=1) == config(ridge=1)
 
@@ -89,9 +122,14 @@ def test_a_later_setting_that_repeats_round_0s_is_the_plain_run():
         ({"design": "labelled", "igcv": True}, "independent of the labelled"),
         ({"design": "accumulate", "igcv": True}, "independent of the labelled"),
         ({"keep_share": 0.5, "igcv": True}, "independent of the labelled"),
+        ({"momentum": 0.5, "igcv": True}, "igcv: it does not support momentum"),
+        ({"rescale": True, "igcv": True}, "igcv: it does not support rescale"),
+        ({"rescale": True, "n": 2, "rho": 5}, "infinite with so few labels"),
+        ({"rescale": True, "engine": "spiked"}, "does not support rescale"),
+        ({"momentum": 1}, "momentum: is 1"),
         ({"design": "accumulate", "pseudo_label_sigma": 1}, "accumulated rows 200 has an infinite"),
         ({"ridge": 1, "ridge_fresh": 0, "n_fresh": 200}, "set ridge_fresh above 0"),
-        ({"covariance": {"kind": "spectrum", "eigenvalues": [1, 0] * 100}}, "rank 100 and n 100"),
+        ({"covariance": {"kind": "spectrum", "eigenvalues": [1] * 100 + [0] * 100}}, "rank 100 and n 100"),
         ({"covariance": {"kind": "spectrum", "eigenvalues": [1, -0.1] * 100}}, "too far below 0"),
         ({"covariance": {"kind": "spectrum", "eigenvalues": [0] * 200}}, "one eigenvalue above 0"),
         ({"covariance_fresh": spiked(*[2] * 201)}, "covariance_fresh: 201 spikes"),
@@ -111,13 +149,13 @@ def test_a_combination_that_makes_no_sense_exits_2_with_the_reason(build, fields
     assert (status, reason in said) == (2, True), said
 
 
-def test_a_field_that_no_engine_declares_is_refused_by_all():
+def test_a_field_that_nothing_declares_is_refused_by_igcv_and_every_engine():
     class WithDropout(Config):
         dropout: float = 0.0
 
     plain = config(engine="dense")
     asked = WithDropout.model_construct(**dict(plain) | {"p": 200, "n_fresh": 100}, dropout=0.5)
     unasked = WithDropout.model_construct(**dict(plain) | {"p": 200, "n_fresh": 100})
-    for engine in ENGINES.values():
-        assert engine.support.refusal(asked) == "it does not support dropout"
-        assert engine.support.refusal(unasked) is None
+    for support in (IGCV, *(engine.support for engine in ENGINES.values())):
+        assert support.refusal(asked) == "it does not support dropout"
+        assert support.refusal(unasked) is None

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import selftrain
 from selftrain.configs import parse_config
 from selftrain.generator import theory
 from selftrain.generator.theory.laws import OneSpike
@@ -106,3 +107,38 @@ def test_the_rescaled_risk_gives_a_separate_programs_values_and_none_once_the_mo
     rescaled = OneSpike.of(run).rescaled_risk(theory.of(run).exact)
     assert rescaled[[0, 2, 5, 15]] == pytest.approx([1.0778, 0.3900, 0.1426, 0.0995], abs=5e-5)
     assert np.isnan(rescaled[-1])
+
+
+@pytest.mark.parametrize("momentum", [0.3, 0.9])
+def test_with_momentum_the_direction_settles_where_the_exact_mean_does(momentum):
+    for s, rho in [(3, 2), (6, 1.5), (40, 5)]:
+        run = parse_config(raw(covariance=spiked(s), rho=rho, n=10**11, T=300, momentum=momentum), "theory")
+        law, exact = OneSpike.of(run), theory.of(run).exact
+        last = np.flatnonzero(law.mean(exact) > 1e-6)[-1]
+        tan2 = (exact.variance / law.mean(exact) ** 2)[last]
+        assert tan2 == pytest.approx(law.settled_tan2(momentum), rel=0.01)
+
+
+def test_the_settled_risk_gives_a_separate_programs_values_and_the_zero_models_below_the_threshold():
+    levels = OneSpike(np.array([[25], [5], [2]]), 2, 1, 100).settled_risk(np.array([0, 0.5, 0.8]))
+    expected = [[0.098, 0.038, 0.019], [0.641, 0.168, 0.059], [2 + 3 / 100, 0.587, 0.172]]
+    np.testing.assert_allclose(levels, expected, atol=5e-4)
+
+
+def test_the_settled_risk_is_near_that_of_explicit_matrices_and_of_the_top_component():
+    """At a setting on no grid. The formula drops terms of order 1/n, for which 10% is allowed."""
+    config = raw(covariance=spiked(14), signal=[-2], sigma=0.6, n=50, rho=1.6, T=25, trials=150)
+    law = OneSpike(14, 1.6, 0.6, 50, r=2)
+
+    def top_component(X, y, unlabeled):
+        rows = np.vstack([X, *unlabeled])
+        direction = np.linalg.eigh(rows.T @ rows)[1][:, -1]
+        return direction * np.linalg.lstsq((X @ direction)[:, None], y)[0]
+
+    scores = selftrain.score_procedures(config | {"momentum": 0.4, "rescale": True}, {"top": top_component})
+    last = scores.groupby("procedure").last()
+    for name, formula in {
+        "self_training": law.settled_risk(0.4),
+        "top": law.top_component_risk(26 * 50),
+    }.items():
+        assert abs(last.risk[name] - formula) < 3 * last.risk_se[name] + 0.1 * formula < 0.35 * formula

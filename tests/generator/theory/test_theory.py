@@ -49,10 +49,13 @@ def brute_force(run, trials):
                 X = np.take_along_axis(X, np.argsort(-np.abs(X @ coef), axis=1)[:, : phase.rows], axis=1)
         y = X @ coef + phase.noise * rng.standard_normal((trials, phase.rows, 1))
         penalty = phase.rows * phase.ridge
+        teacher = coef
         if phase.rows < np.count_nonzero(scale):
             coef = X.mT @ np.linalg.solve(X @ X.mT + penalty * np.eye(phase.rows), y)
         else:
             coef = np.linalg.solve(X.mT @ X + np.diag(penalty + (scale == 0)), X.mT @ y)
+        if t:
+            coef = run.momentum * teacher + (1 - run.momentum) * coef
         error = (coef[..., 0] - beta) * np.sqrt(weights)
         risks, mean = (error**2).sum(axis=1), error.mean(axis=0)
         floor = error.var(axis=0, ddof=1).sum() / trials
@@ -94,6 +97,8 @@ SMALL = {
     "a spike only later": {"covariance": ISOTROPIC, "covariance_fresh": spiked(1, 30)} | LATER_NOISE,
     "tall, then wide": {"signal": [1, 1], "n": 14, "p": 6, "n_fresh": 3},
     "wide, then tall": {"n": 2, "p": 8, "n_fresh": 16, "pseudo_label_sigma": 1},
+    "momentum": {"covariance": spiked(9), "momentum": 0.6} | LATER_NOISE | {"pseudo_label_sigma": 1.5},
+    "momentum, then tall": {"n": 2, "p": 8, "n_fresh": 16, "pseudo_label_sigma": 2, "momentum": 0.5},
     "reused": {"n": 3, "p": 10, "design": "reused"},
     "labelled": {"n": 3, "p": 10, "design": "labelled"},
     "tall, with zeros": {
@@ -105,6 +110,7 @@ SMALL = {
         "pseudo_label_sigma": 0.7,
     },
 }
+SMALL["tall, with zeros and momentum"] = SMALL["tall, with zeros"] | {"momentum": 0.7}
 
 
 @pytest.mark.parametrize("fields", SMALL.values(), ids=SMALL)
@@ -122,6 +128,8 @@ def test_exact_mean_gives_the_values_of_a_separate_program():
     assert first == pytest.approx([1.078337367, 0.700523089, 0.623028932, 0.718916235], abs=5e-10)
     strong = exact_mean(config(covariance=spiked(1e4), n=500, p=550, sigma=3, T=111)).risk
     assert strong[111] == pytest.approx(0.40035718, abs=5e-9)
+    averaged = exact_mean(config(covariance=spiked(9), n=12, p=30, momentum=0.5, T=4)).risk
+    assert averaged == pytest.approx([1.165009, 1.052741, 1.141910, 1.349813, 1.627782], abs=5e-7)
     noisy = exact_mean(config(covariance=spiked(9), **LATER_NOISE)).risk
     assert noisy == pytest.approx([1.773432233, 2.557781248, 3.431878818, 4.363971208], abs=5e-10)
 
@@ -236,6 +244,7 @@ HALF_ZERO = spectrum(*[3, 0, 0.5, 1] * 25)
 LARGER = {
     "ridge later": {"ridge_fresh": 0.5, "pseudo_label_sigma": 0.5, "n_fresh": 60},
     "shifted": {"covariance_fresh": power_law(), "ridge": 0.1, "signal": power_law(0.5)},
+    "momentum": {"momentum": 0.6, "ridge": 0.2, "covariance": power_law(), "pseudo_label_sigma": 1},
     "zeros": {"covariance": HALF_ZERO, "covariance_fresh": spiked(5, 5)},
     "zeros later": {"covariance_fresh": HALF_ZERO, "n_fresh": 120, "pseudo_label_sigma": 0.5},
     "reused": {"design": "reused", "ridge": 0.3, "ridge_fresh": 0},
@@ -280,9 +289,15 @@ def test_equivalent_tends_to_the_closed_form(covariance):
     np.testing.assert_allclose(deterministic_equivalent(run).curves, closed_form(run), rtol=1e-8)
 
 
+@pytest.mark.parametrize("momentum", [0, 0.7])
 @pytest.mark.parametrize("rho", [0.4, 3])
-def test_equivalent_tends_to_the_exact_mean(rho):
-    later = {"n_fresh": 700_000, "pseudo_label_sigma": 0.3, "covariance_fresh": spiked(3)}
+def test_equivalent_tends_to_the_exact_mean(rho, momentum):
+    later = {
+        "momentum": momentum,
+        "n_fresh": 700_000,
+        "pseudo_label_sigma": 0.3,
+        "covariance_fresh": spiked(3),
+    }
     run = config(signal=[1, 1], n=10**6, rho=rho, **later)
     np.testing.assert_allclose(deterministic_equivalent(run).curves, exact_mean(run), rtol=2e-5)
 
@@ -387,6 +402,11 @@ COVERED = {
     "another strength": ({"covariance_fresh": spiked(5)}, "exact equivalent"),
     "reused": ({"design": "reused"}, "exact equivalent"),
     "labelled": ({"design": "labelled"}, "exact equivalent"),
+    "momentum": ({"momentum": 0.5}, "exact equivalent"),
+    "momentum with ridge": ({"momentum": 0.5, "ridge": 1}, "equivalent"),
+    "momentum on one batch": ({"momentum": 0.5, "design": "reused"}, ""),
+    "momentum with a filter": ({"momentum": 0.5, "keep_share": 0.5}, ""),
+    "rescaled": ({"rescale": True}, ""),
     "another direction": ({"covariance_fresh": spiked(1, 25)}, "equivalent"),
     "tall, then wide": ({"n": 400, "p": 200, "covariance": power_law(), "n_fresh": 80}, "equivalent"),
     "power law": ({"covariance": power_law()}, "equivalent"),

@@ -134,7 +134,9 @@ def _sample_batch(
             labelled, leverages = Labelled(students[0], truth, list(streams), traces), traces.leverages()
             coefs = labelled.coefs
         else:
-            coefs = students[min(t, 1)].fit(coefs, streams)
+            student = students[min(t, 1)]
+            momentum = student.phase.momentum
+            coefs = momentum * coefs + (1 - momentum) * student.fit(coefs, streams)
         error = scale * (coefs - truth)
         risks[t], errors[t] = np.vecdot(error, error), error[:, support].T
         if traces:
