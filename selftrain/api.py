@@ -72,8 +72,9 @@ class Result:
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the risk by round as the card does, on `ax` or a new figure, and return the axes.
 
-        Lines are `theory_R`, points are the simulation with 95% bars, and a star marks the least risk.
-        A single iGCV run also shows iGCV − σ².
+        Lines are theory, points are the simulation with 95% bars, and a star marks the least risk if the
+        risk rises after it. A single run also shows the squared bias, the variance, tuned ridge's risk and
+        any iGCV. A sweep's legend gives the settings. Over seven runs are drawn as thin lines.
         """
         from selftrain.experiments.any_runs import plot
 

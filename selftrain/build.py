@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from selftrain.configs import Runs
-from selftrain.experiments.report import Report, report_on
+from selftrain.experiments.report import Report, filled_sections, report_on
 from selftrain.manifest import Manifest
 from selftrain.packager import package
 from selftrain.packager.folder import Output
@@ -19,6 +19,7 @@ from selftrain.validator import validate
 def build(
     runs: Runs, output: Output, workers: Workers, cache_dir: Path | None, repo_id: str | None
 ) -> tuple[Tables, Manifest]:
+    filled_sections(runs)  # it refuses a catalogue that has lost a run of the report
     cache = Cache(cache_dir, workers.environment) if cache_dir else None
     tables, report = judged(assemble(runs, compute(runs, workers, cache)), runs)
     with output.replaced() as folder:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from selftrain.configs.settings import PAPERS_POWER_LAW_SIGNAL, PAPERS_SIGNAL
+from selftrain.configs.settings import USUAL_POWER_LAW_SIGNAL, USUAL_SIGNAL
 from selftrain.errors import InputError
 from selftrain.generator.spectrum import null_risk
 from selftrain.generator.stopping.scores import TIE, best_round
@@ -126,7 +126,7 @@ def _table(curves: Curves, best: int) -> Iterator[str]:
 
 
 def _fields(settings: Sequence[str]) -> dict[str, object]:
-    """The config that the settings stand for, with the paper's signal."""
+    """The config that the settings stand for, with our usual signal."""
     fields: dict[str, object] = {}
     for setting in settings:
         key, equals, value = setting.partition("=")
@@ -146,6 +146,6 @@ def _fields(settings: Sequence[str]) -> dict[str, object]:
         raise InputError("give either spike, for one spike over a bulk of ones, or alpha, for a power law")
     if "spike" in fields:
         covariance: dict[str, object] = {"kind": "spiked", "spikes": [fields.pop("spike")]}
-        return fields | {"covariance": covariance, "signal": PAPERS_SIGNAL}
+        return fields | {"covariance": covariance, "signal": USUAL_SIGNAL}
     covariance = {"kind": "power_law", "alpha": fields.pop("alpha")}
-    return fields | {"covariance": covariance, "signal": PAPERS_POWER_LAW_SIGNAL}
+    return fields | {"covariance": covariance, "signal": USUAL_POWER_LAW_SIGNAL}

@@ -128,8 +128,18 @@ def test_the_manuals_code_runs(page):
     assert names["result"].sim_risk == pytest.approx(names["result"].equivalent_R, rel=0.2)
 
 
-def test_plot_draws_a_result_as_the_card_does():
+@pytest.fixture
+def legend_of():
     pyplot.switch_backend("agg")
+    yield lambda ax: [text.get_text() for text in ax.get_legend().get_texts()]
+    pyplot.close("all")
+
+
+def stars(ax):
+    return [line.get_xydata()[0].tolist() for line in ax.lines if line.get_marker() == "*"]
+
+
+def test_plot_draws_a_simulation_as_the_card_does(legend_of):
     result = selftrain.simulate(raw(trials=1000))
     ax = result.plot()
     points, _, (bars,) = ax.containers[0]
@@ -137,12 +147,43 @@ def test_plot_draws_a_result_as_the_card_does():
     assert points.get_ydata().tolist() == result.sim_risk.tolist()
     halves = [np.ptp(bar[:, 1]) / 2 for bar in bars.get_segments()]
     assert halves == pytest.approx(result.interval_factor * result.sim_se)
-    assert ax.lines[-1].get_xydata().tolist() == [[2, result.sim_risk.min()]]
-    assert selftrain.predict_risk(raw()).plot(ax) is ax
-    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["theory", "simulation"]
+    assert stars(ax) == [[2, result.sim_risk.min()]]
     assert ax.get_title().startswith("s = 25, n = ")
-    assert len(selftrain.simulate(raw(n=20, igcv=True)).plot().containers) == 2
-    pyplot.close("all")
+    assert "mean iGCV − σ²" in legend_of(selftrain.simulate(raw(n=20, igcv=True)).plot())
+
+
+def test_plot_draws_a_theory_with_its_star_its_parts_and_tuned_ridge(legend_of):
+    result, ax = selftrain.predict_risk(raw(T=None)), pyplot.subplots()[1]
+    assert result.plot(ax) is ax
+    assert stars(ax) == [[2, result.selection["theory_best_risk"]]]
+    lines = {
+        line.get_label(): list(line.get_ydata()) for line in ax.lines if line.get_label() in legend_of(ax)
+    }
+    assert lines == {
+        "risk, B + V": result.theory_R.tolist(),
+        "forgotten signal, B": result.theory_B.tolist(),
+        "remaining noise, V": result.theory_V.tolist(),
+        "tuned ridge": [result.selection["tuned_ridge_risk"]] * 2,
+    }
+
+
+@pytest.mark.parametrize(
+    ("sweep", "labels"),
+    [
+        ({"covariance.spikes": [[25]], "sigma": [0.3, 1]}, ["σ = 0.3", "σ = 1"]),
+        (
+            {"covariance.spikes": [[5], [25]], "sigma": [0.3, 1]},
+            ["s = 5, σ = 0.3", "s = 5, σ = 1", "s = 25, σ = 0.3", "s = 25, σ = 1"],
+        ),
+        ({"n": [100, 1000]}, ["n = 100", "n = 1,000"]),
+        ({"covariance.spikes": [[25, 2], [25, 9]]}, ["spikes = 25 2", "spikes = 25 9"]),
+        ({"momentum": [0, 0.5]}, ["momentum = 0", "momentum = 0.5"]),
+        ({"rho": [2, 3], "sigma": range(1, 31)}, ["ρ = 2", "ρ = 3"]),
+    ],
+    ids=range(6),
+)
+def test_a_sweeps_legend_gives_the_settings(legend_of, sweep, labels):
+    assert legend_of(selftrain.predict_risk(raw(T=None, sweep=sweep)).plot()) == labels
 
 
 @pytest.mark.parametrize("name", dir(selftrain))

@@ -29,7 +29,7 @@ def run_code_blocks(folder, monkeypatch):
     pyplot.close("all")
     published = names["curves"].query(re.search(r"run_id == '.*'", blocks[0])[0])
     assert names["rows"].sim_risk.tolist() == published.sim_risk.tolist()
-    assert list(names["scores"].rule) == ["igcv", "loo", "mine"]
+    assert list(names["scores"].procedure.unique()) == ["self_training", "tuned_ridge", "mine"]
     return len(blocks)
 
 
@@ -74,9 +74,17 @@ def test_the_pages_do_not_rest_on_docstrings_or_assertions(cli, tmp_path):
     assert contents(tmp_path / "stripped") == contents(tmp_path / "out")
 
 
-def test_the_catalogue_keeps_every_run_of_release_2(tmp_path):
-    """The digest is of release 2's ids and configs, with their trials, seeds and engines."""
-    fields = {*json.loads(released(2, tmp_path).joinpath("configs.json").read_text())["spike"]}
-    runs = list(expanded(project.catalogue()).items())[:1560]
+@pytest.mark.parametrize(
+    ("version", "count", "expected"), [(2, 1560, "bc31952a391826c7"), (3, 1626, "72109dbc91824ebb")]
+)
+def test_the_catalogue_keeps_every_run_of_an_earlier_release(tmp_path, version, count, expected):
+    """The digest is of that release's ids and configs, with their trials, seeds and engines."""
+    fields = {*json.loads(released(version, tmp_path).joinpath("configs.json").read_text())["spike"]}
+    runs = list(expanded(project.catalogue()).items())[:count]
     runs = {run_id: {name: run[name] for name in fields} for run_id, run in runs}
-    assert digest(runs)[:16] == "bc31952a391826c7"
+    assert digest(runs)[:16] == expected
+
+
+def test_the_source_folder_has_every_module():
+    modules = set(project.PACKAGE.rglob("*.py"))
+    assert modules <= set(project.source_files().values())

@@ -30,7 +30,7 @@ from selftrain.configs.fields import (
 MAX_FEATURES, MAX_ROUNDS = 10**15, 10_000
 LEAST_ROWS_TO_RESCALE = 3  # a multiplier that is fitted to fewer has an infinite mean square
 T_FREEDOM = 5  # of `multivariate_t` rows
-PAPERS_SIGNAL, PAPERS_POWER_LAW_SIGNAL = (1.0,), (1.0,) * 10
+USUAL_SIGNAL, USUAL_POWER_LAW_SIGNAL = (1.0,), (1.0,) * 10
 # These say how a run is measured. All others, but `experiment`, say what is measured.
 MEASUREMENT = frozenset({"trials", "seed", "engine", "leverage", "rules"})
 # Every engine and theory takes any value of these.

@@ -1,86 +1,91 @@
-"""A plain figure of any runs, which concludes nothing."""
+"""Plain figures of any runs, which conclude nothing: the report's, and that of `Result.plot`."""
+
+from collections.abc import Sequence
 
 import numpy as np
-from matplotlib import style
+from matplotlib import colormaps, style
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from selftrain.configs import Runs
-from selftrain.experiments import drawing
-from selftrain.experiments.drawing import BLUE, COLOURS
-from selftrain.experiments.words import setting
+from selftrain.experiments import drawing, words
+from selftrain.experiments.drawing import COLOURS, Curve
 from selftrain.tables.layouts import Tables
-from selftrain.tables.schema import Floats
 from selftrain.tables.view import Run, view
 
 LONGEST_LABEL = 40
-WIDE_RANGE = 100  # risks that span a larger ratio get a log scale
+WIDE_RANGE = 20  # risks that span a larger ratio get a log scale
+DARKER_PART = 0.85  # of the colour map, whose light end is hard to see
 
 
 def draw(runs: list[Run], figure: Figure) -> None:
-    _draw_simulated(figure.subplots(), runs)
+    """The report's figure, which names the runs as the table below it does."""
+    ax, curves = figure.subplots(), [vars(run.curve) for run in runs]
+    if len(runs) <= len(COLOURS):
+        _draw_few(ax, curves, [run.run_id for run in runs])
+    else:
+        _draw_many(ax, curves, words.differences({run.run_id: run.config for run in runs}))
+    _finish(ax, curves)
 
 
 def plot(tables: Tables, configs: Runs, ax: Axes | None) -> Axes:
-    """`Result.plot`."""
+    """The figure of a `Result`, which names the runs by their settings."""
     from matplotlib import pyplot
+
+    rows = tables["trajectories"]
+    starts = np.cumsum([config.T + 1 for config in configs.values()])[:-1]
+    names = [name for name in rows.column_names if name.startswith(("sim_", "theory_", "interval_"))]
+    by_column = [np.split(rows[name].to_numpy(), starts) for name in names]
+    curves = [dict(zip(names, columns, strict=True)) for columns in zip(*by_column, strict=True)]
+
+    ridge = tables["selection"]["tuned_ridge_risk"].to_numpy()[0] if len(configs) == 1 else np.nan
 
     with style.context(drawing.STYLE):
         ax = ax or pyplot.subplots()[1]
-        alone = len(configs) == 1
-        if "trials" not in tables:
-            starts = np.cumsum([config.T + 1 for config in configs.values()])[:-1]
-            risks = np.split(tables["trajectories"]["theory_R"].to_numpy(), starts)
-            _draw_lines(ax, dict(zip(["theory"] if alone else configs, risks, strict=True)))
-        elif alone:
-            _draw_one(ax, *view(tables, configs))
+        if len(configs) == 1:
+            drawing.draw_parts(ax, curves[0])
+            drawing.draw_tuned_ridge(ax, ridge)
+            if "igcv" in tables:
+                drawing.draw_igcv(ax, *view(tables, configs))
+            ax.set_title(words.setting(*configs.values()))
+        elif len(configs) <= len(COLOURS):
+            _draw_few(ax, curves, [", ".join(each) for each in words.differences(configs)])
         else:
-            _draw_simulated(ax, view(tables, configs))
-        if alone:
-            ax.set_title(setting(*configs.values()))
+            _draw_many(ax, curves, words.differences(configs))
+        _finish(ax, curves, ridge)
     return ax
 
 
-def _draw_one(ax: Axes, run: Run) -> None:
-    if run.igcv:
-        drawing.draw_igcv(ax, run)
-    else:
-        drawing.draw_risk(ax, BLUE, run, "simulation")
-    _finish(ax, {run.run_id: run.curve.sim_risk})
+def _draw_few(ax: Axes, curves: Sequence[Curve], labels: list[str]) -> None:
+    for colour, curve, label in zip(COLOURS, curves, labels, strict=False):
+        drawing.draw_risk(ax, colour, curve, _shortened(label))
 
 
-def _draw_simulated(ax: Axes, runs: list[Run]) -> None:
-    risks = {run.run_id: run.curve.sim_risk for run in runs}
-    if len(runs) > len(COLOURS):
-        _draw_lines(ax, risks)
-        ax.set_title(f"Mean simulated risk of {len(runs):,} runs")
-        return
-    for colour, run in zip(COLOURS, runs, strict=False):
-        drawing.draw_risk(ax, colour, run, _label(run.run_id))
-    _finish(ax, risks)
+def _draw_many(ax: Axes, curves: Sequence[Curve], differences: list[list[str]]) -> None:
+    """Thin lines, coloured by the first setting in which the runs differ. The legend shows a few values."""
+    values = list(dict.fromkeys(each[0] for each in differences))
+    colours = dict(zip(values, colormaps["viridis"](np.linspace(0, DARKER_PART, len(values))), strict=True))
+    by_run = [colours[each[0]] for each in differences]
+    risks = list(map(drawing.risk_of, curves))
+    lines = [np.column_stack([np.arange(len(risk)), risk]) for risk in risks]
+    ax.add_collection(LineCollection(lines, colors=by_run, alpha=0.7, linewidths=0.8))
+    ax.scatter([risk.argmin() for risk in risks], [risk.min() for risk in risks], 9, by_run, zorder=3)
+    for place in np.unique(np.linspace(0, len(values) - 1, len(COLOURS)).round().astype(int)):
+        ax.plot([], [], color=colours[values[place]], label=_shortened(values[place]))
+    ax.set_title(f"{len(curves):,} runs, each with a dot at its least risk")
 
 
-def _draw_lines(ax: Axes, risks: dict[str, Floats]) -> None:
-    """With more runs than colours, all are alike. A dot marks round 0, which may be a run's only round."""
-    if len(risks) <= len(COLOURS):
-        for colour, (run_id, risk) in zip(COLOURS, risks.items(), strict=False):
-            ax.plot(risk, ".-", markevery=[0], color=colour, label=_label(run_id))
-    else:
-        lines = [np.column_stack([np.arange(len(risk)), risk]) for risk in risks.values()]
-        ax.add_collection(LineCollection(lines, colors=BLUE, alpha=0.4, linewidths=0.8))
-        ax.plot(np.zeros(len(risks)), [risk[0] for risk in risks.values()], ".", color=BLUE)
-    _finish(ax, risks)
-
-
-def _finish(ax: Axes, risks: dict[str, Floats]) -> None:
+def _finish(ax: Axes, curves: Sequence[Curve], level: float = np.nan) -> None:
+    """Label and scale the axes, so that they show every risk and the `level` of a rival."""
     drawing.by_round(ax)
-    values = np.concatenate(list(risks.values()))
-    if values.max() > WIDE_RANGE * values.min() > 0:
+    risks = np.concatenate(list(map(drawing.risk_of, curves)))
+    if risks.max() > WIDE_RANGE * risks.min() > 0:
+        ax.set_yscale("log")
+        ax.set_ylim(bottom=np.fmin(risks.min(), level) / 2)  # the risk's parts may be far smaller
         drawing.log_axes(ax, "y")
-    if len(risks) <= len(COLOURS):
-        ax.legend()
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def _label(run_id: str) -> str:
-    return run_id if len(run_id) <= LONGEST_LABEL else f"…{run_id[-LONGEST_LABEL:]}"
+def _shortened(label: str) -> str:
+    return label if len(label) <= LONGEST_LABEL else f"…{label[-LONGEST_LABEL:]}"

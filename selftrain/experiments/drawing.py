@@ -1,6 +1,6 @@
 """One look for all figures: theory as lines, simulation as points with 95% bars, a star on the optimum."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,11 +10,15 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.transforms import ScaledTranslation
 from numpy.typing import ArrayLike
 
 from selftrain.experiments.evidence import Estimate, igcv_of
+from selftrain.generator.stopping.scores import best_round
 from selftrain.tables.schema import Floats
 from selftrain.tables.view import Run
+
+Curve = Mapping[str, Floats]  # one run's columns of `trajectories`
 
 # Okabe and Ito's palette for colour-blind readers. Each colour also has its own marker.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -22,7 +26,7 @@ BLUE, RED, GREEN, PINK, YELLOW, SKY, BLACK = COLOURS
 GREY = "0.55"
 MARKERS = dict(zip(COLOURS, "osD^vPX", strict=True)) | {BLACK: "o"}
 STYLE = {
-    "figure.figsize": (8, 3.4),
+    "figure.figsize": (8, 3.8),
     "figure.dpi": 150,
     "figure.constrained_layout.use": True,
     "font.size": 9,
@@ -40,6 +44,7 @@ STYLE = {
 MOST_POINTS = 40  # of a longer curve only every few are drawn, so that the bars stay apart
 CLEAR_RISE = 1.001  # a curve that ends below this multiple of its least is flat, and gets no star
 BESIDE = 0.15  # of a round: the offset that keeps two series' bars apart
+LEGEND_DROP = 0.4  # inches: room for the tick labels and the axis label
 DENSE_TICKS = {"x": 50, "y": 400}  # a log axis that spans a smaller ratio is also labelled at 2 and 5
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -73,28 +78,70 @@ def star(ax: Axes, colour: Any, x: float, y: float) -> None:
     ax.plot(x, y, "*", markersize=11, color=colour, mec="black", mew=0.6, zorder=5)
 
 
+def risk_of(curve: Curve) -> Floats:
+    """The simulated risk by round if there is one, and otherwise the theory's."""
+    return curve.get("sim_risk", curve["theory_R"])
+
+
 def draw_risk(
-    ax: Axes, colour: Any, run: Run, label: str | None = None, theory: Floats | None = None
+    ax: Axes,
+    colour: Any,
+    curve: Curve,
+    label: str | None = None,
+    theory: str = "theory",
+    starred: bool = True,
 ) -> None:
-    """A run's risk by round, over its best theory unless another is given."""
-    curve, chosen = run.curve, run.selection
-    ax.plot(curve.t, curve.theory_R if theory is None else theory, color=colour)
-    points(ax, colour, curve.t, curve.sim_risk, curve.interval_factor * curve.sim_se, label)
-    if curve.sim_risk[-1] > CLEAR_RISE * chosen.best_risk:
-        star(ax, colour, chosen.t_star_true, chosen.best_risk)
+    """A run's risk by round, over the theory whose columns have that prefix."""
+    _draw_series(ax, colour, curve, f"{theory}_R", "sim_risk", "sim_se", label)
+    risk = risk_of(curve)
+    if starred and risk[-1] > CLEAR_RISE * risk.min():
+        star(ax, colour, int(best_round(risk)), risk.min())
     by_round(ax)
 
 
-def draw_igcv(ax: Axes, run: Run, colour: str = RED) -> None:
-    """Mean iGCV beside the risk, over the range of the middle 80% of single trials' iGCV."""
+def draw_parts(ax: Axes, curve: Curve, theory: str = "theory") -> None:
+    """A run's risk by round, with the squared bias and the variance that it is the sum of."""
+    draw_risk(ax, BLACK, curve, "risk, B + V", theory)
+    _draw_series(ax, RED, curve, f"{theory}_B", "sim_B", "sim_B_se", "forgotten signal, B")
+    _draw_series(ax, BLUE, curve, f"{theory}_V", "sim_V", "sim_V_se", "remaining noise, V")
+
+
+def _draw_series(
+    ax: Axes, colour: Any, curve: Curve, predicted: str, simulated: str, error: str, label: str | None
+) -> None:
+    """A theory's column as a line, and the simulated one as points if the curve has it."""
+    line = curve[predicted]
+    if simulated in curve:
+        ax.plot(line, color=colour)
+        points(
+            ax, colour, np.arange(len(line)), curve[simulated], curve["interval_factor"] * curve[error], label
+        )
+    else:
+        ax.plot(line, color=colour, label=label, marker="." if len(line) == 1 else None)
+
+
+def draw_tuned_ridge(ax: Axes, risk: float) -> None:
+    """Tuned ridge's level, unless the run has none."""
+    if not np.isnan(risk):
+        ax.axhline(risk, linestyle="--", color=GREY, label="tuned ridge")
+
+
+def draw_igcv(ax: Axes, run: Run) -> None:
+    """Mean iGCV less σ², over the range of the middle 80% of single trials' values."""
     table, t = igcv_of(run), run.selection.t_star_igcv or 0
     low, high = np.quantile(run.by_trial(run.trials.igcv) - run.config.sigma**2, [0.1, 0.9], axis=1)
-    ax.fill_between(table.t, low, high, color=colour, alpha=0.12, linewidth=0, label="80% of single trials")
-    draw_risk(ax, BLACK, run, "true risk")
-    points(
-        ax, colour, table.t + BESIDE, table.igcv_excess, table.interval_factor * table.igcv_se, "iGCV − σ²"
+    ax.fill_between(
+        table.t, low, high, color=GREEN, alpha=0.12, linewidth=0, label="80% of trials' iGCV − σ²"
     )
-    star(ax, colour, t + BESIDE, table.igcv_excess[t])
+    half = table.interval_factor * table.igcv_se
+    points(ax, GREEN, table.t + BESIDE, table.igcv_excess, half, "mean iGCV − σ²")
+    star(ax, GREEN, t + BESIDE, table.igcv_excess[t])
+
+
+def legend(ax: Axes, columns: int = 2) -> None:
+    """A legend under the axes, where it covers no data."""
+    under = ScaledTranslation(0, -LEGEND_DROP, ax.figure.dpi_scale_trans)
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=ax.transAxes + under, ncols=columns)
 
 
 def by_round(ax: Axes, ylabel: str = "risk") -> None:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from selftrain.experiments.section import Case, Measured
-from selftrain.experiments.words import count, percent, rounded
+from selftrain.experiments.section import Case, Finding, Measured, finding
+from selftrain.experiments.words import count, percent, rounded, setting
 from selftrain.generator import intervals
 from selftrain.generator.stopping.scores import best_simulated
 from selftrain.generator.theory import Curves
@@ -17,7 +17,6 @@ from selftrain.tables.schema import Floats, Igcv, Ints
 from selftrain.tables.view import Run
 
 LEVEL = 0.05
-FORMULA_MARGIN = 0.05  # an exact formula is confirmed only if the trials would show an error this large
 STILL = 1e-7  # of the risk; an ill-conditioned fit is right to about this
 MOST_DIGITS = 6  # significant ones, however narrow the interval
 PLAIN_EXPONENTS = range(-3, 7)  # outside these, an estimate is written with an exponent
@@ -45,6 +44,13 @@ class Estimate:
         return bool(self.value + self.half < least)
 
 
+def below(run: Run, **two: Estimate | float) -> Finding:
+    """The finding that the first of two named values is surely below the second."""
+    lower, higher = two.values()
+    estimate = lower if isinstance(lower, Estimate) else Estimate(lower, 0)
+    return finding(run, estimate.surely_below(higher), **two)
+
+
 def risk_at(run: Run, t: int) -> Estimate:
     curve = run.curve
     return Estimate(curve.sim_risk[t], curve.interval_factor[t] * curve.sim_se[t])
@@ -52,6 +58,15 @@ def risk_at(run: Run, t: int) -> Estimate:
 
 def least_risk(run: Run) -> Estimate:
     return risk_at(run, run.selection.t_star_true)
+
+
+def last_risk(run: Run) -> Estimate:
+    return risk_at(run, run.config.T)
+
+
+def regret(run: Run, rule: str) -> Estimate:
+    row = run.stopping[rule]
+    return Estimate(row.regret, row.regret_high - row.regret)
 
 
 def best(run: Run) -> str:
@@ -84,7 +99,7 @@ def picked_risks(run: Run, criterion: Floats) -> Floats:
 
 
 def mean_over_trials(run: Run, values: Floats) -> Estimate:
-    """Of a value for each of a run's published trials."""
+    """The mean of values that come one from each of a run's published trials."""
     factor = float(intervals.interval_factor(intervals.skewness_bound(run.config)[-1], len(values)))
     error = math.nan if math.isnan(factor) else float(np.std(values, ddof=1)) / math.sqrt(len(values))
     return Estimate(float(np.mean(values)), factor * error)
@@ -130,17 +145,24 @@ def u_shapes(runs: list[Run]) -> list[Case]:
     return [decided(above[0] and above[-1], all(above[1:]) or all(above[:-1])) for above in rounds]
 
 
+def has_a_u(runs: list[Run]) -> list[Finding]:
+    return [
+        finding(run, case, first=risk_at(run, 0), least=least_risk(run), last=last_risk(run))
+        for run, case in zip(runs, u_shapes(runs), strict=True)
+    ]
+
+
 def courses(runs: list[Run]) -> str:
-    """Each curve's first, best and last risk."""
-    return "; ".join(
-        f"ρ = {run.config.rho:g}: {risk_at(run, 0)}, then {least_risk(run)} at round {best(run)}, then "
-        f"{risk_at(run, run.config.T)}"
+    """Each curve's setting, with its first, best and last risk."""
+    return " ".join(
+        f"At {setting(run.config)}, it goes from {risk_at(run, 0)} to {least_risk(run)} "
+        f"at round {best(run)}, and then to {last_risk(run)}."
         for run in runs
     )
 
 
 def agreement(gaps: list[tuple[Run, Floats, Floats]], margin: float, what: str) -> Measured:
-    """From each run's relative gaps and their errors. A run holds if all are surely within the margin."""
+    """Judge a formula by each run's gaps and their errors. It holds if all are surely within the margin."""
     total = sum(len(gap) for _, gap, _ in gaps)
     cases, bounds = [], []
     for run, gap, se in gaps:
@@ -148,18 +170,10 @@ def agreement(gaps: list[tuple[Run, Floats, Floats]], margin: float, what: str) 
         bounds.append(np.max(np.abs(gap) + reach))
         cases.append(decided(bounds[-1] <= margin, (np.abs(gap) - reach > margin).any()))
     bound = float(np.max(bounds))
-    extent = "cannot be bounded with these trials" if np.isnan(bound) else f"is at most {bound:.1%}"
-    return Measured(f"{what} {extent}, over {count(total, 'value')}; our margin is {percent(margin)}.", cases)
-
-
-def meets_exact_mean(run: Run) -> Measured:
-    curve = run.curve
-    reach = band(len(curve.t), run) * curve.sim_se + STILL * curve.exact_R
-    case = decided(
-        (reach <= FORMULA_MARGIN * curve.exact_R).all(), (abs(curve.sim_risk - curve.exact_R) > reach).any()
+    extent = (
+        "cannot be bounded with these trials" if np.isnan(bound) else f"is at most {rounded(100 * bound, 2)}%"
     )
-    text = f"{risk_at(run, 0)} against {rounded(curve.exact_R[0], 5)} at round 0; every round is compared."
-    return Measured(text, [case])
+    return Measured(f"{what} {extent}, over {count(total, 'value')}; our margin is {percent(margin)}.", cases)
 
 
 def finite_size_margin(run: Run) -> float:
@@ -172,5 +186,5 @@ def finite_size_margin(run: Run) -> float:
 
 
 def in_words(moves: list[int]) -> str:
-    """The result of `steps`."""
+    """The result of `steps`, as a sentence."""
     return f"Of {len(moves)} steps, it clearly rises in {moves.count(1)} and falls in {moves.count(-1)}."

@@ -1,93 +1,120 @@
 """How large n must be for Theorem 3.2, the term that it lacks, and the values that others have printed."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from matplotlib.figure import Figure
 
-from selftrain.experiments import drawing, evidence
+from selftrain.experiments import atlas, drawing, evidence
 from selftrain.experiments.drawing import BLACK, BLUE, GREEN, PINK, RED
-from selftrain.experiments.evidence import Estimate, decided, risk_at
-from selftrain.experiments.section import EARLIER_RELEASE, OURS, Group, Measured, Section, claim
-from selftrain.experiments.words import percent, rounded, shown
+from selftrain.experiments.evidence import Estimate, below, decided, risk_at
+from selftrain.experiments.section import (
+    EARLIER_RELEASE,
+    LACKING,
+    PAPER,
+    Conclusions,
+    Measured,
+    Section,
+    claim,
+    finding,
+    ids,
+)
+from selftrain.experiments.words import rounded, setting, shown
 from selftrain.generator.theory.laws import OneSpike
 from selftrain.tables.schema import Floats
 from selftrain.tables.view import Run
 from selftrain.validator import logbook
 
+SIZES = ids("finite_size_spike_n{}", (50, 100, 200, 500, 1000, 3000, 10**4, 30000, 10**5, 10**6))
+POWER_LAWS = [
+    *ids("finite_size_power_law_n{}", (50, 100, 200, 400)),
+    *ids("finite_size_power_law_large_n{}", (1000, 5000, 20000)),
+]
+NEAR_SQUARE = "double_descent_spike_rho1.05"
+AT_OTHERS_SETTINGS = ("logbook", "logbook_solver")
+
 ABOUT = 1.25  # n times the gap stays within this factor
+LIMIT_MARGIN = 0.01  # of the risk, for Theorem 3.2 at the largest n
 CLEAR = 2  # half-widths of its interval, by which a simulated gap must exceed 0 to be drawn on a log scale
 THEIR_TRIALS = 6
 
 
 class FiniteN(Section):
-    name, labels = "finite_n", ("finite_size", "atlas", "logbook")
+    name = "finite_n"
+    needs = (*SIZES, *POWER_LAWS, *atlas.cells(), NEAR_SQUARE, *AT_OTHERS_SETTINGS)
 
-    def __init__(self, runs: Group) -> None:
+    def __init__(self, runs: Mapping[str, Run]) -> None:
         super().__init__(runs)
-        self.cells = [run for run in runs.where(experiment="atlas") if run.settings["spike"] > 1]
-        ratios = [(run.curve.theory_R / run.curve.closed_form_R).max() for run in self.cells]
-        self.worst, self.worst_ratio = self.cells[np.argmax(ratios)], max(ratios)
-        self.gaps = np.array([np.abs(_with_leak(run) / run.curve.theory_R - 1).max() for run in self.cells])
-        self.margins = [evidence.finite_size_margin(run) for run in self.cells]
-        self.cost = max(
-            run.curve.theory_R[run.selection.t_star_closed_form] / run.selection.theory_best_risk - 1
-            for run in self.cells
+        self.cells = self.pick(atlas.cells())
+        self.worst = max(self.cells, key=_times_the_limit)
+        self.worst_ratio = _times_the_limit(self.worst)
+        self.gap = max(map(_gap_with_leak, self.cells))
+        self.equivalent_gap = max(
+            np.abs(run.curve.equivalent_R / run.curve.exact_R - 1).max() for run in self.cells
         )
-        self.sizes = runs.where(experiment="finite_size", covariance="spiked")
-        self.power_laws = runs.where(experiment="finite_size", covariance="power_law")
+        self.near_square = self.by_id[NEAR_SQUARE]
+        self.near_square_gap = _gap_with_leak(self.near_square)
+        self.cost = max(map(_cost_of_the_limits_round, self.cells))
+
+        self.sizes = self.pick(SIZES)
         self.exact_gaps = np.array([run.curve.theory_R[0] - run.curve.closed_form_R[0] for run in self.sizes])
         self.scaled_gaps = self.exact_gaps * [run.config.n for run in self.sizes]
 
-    def conclusions(self) -> dict[str, object]:
+    def conclusions(self) -> Conclusions:
+        worst, scaled = self.worst, self.scaled_gaps
         return {
-            "the gap falls as 1/n": 0 < self.scaled_gaps.max() < ABOUT * self.scaled_gaps.min(),
-            "the theorem is far off, but for a spike above n": self.worst_ratio > 2
-            and self.worst.settings["spike"] > self.worst.config.n,
-            "the one term closes the gap": (self.gaps <= self.margins).all(),
-            "the theorem's round costs little": self.cost < self.gaps.max(),
+            "the gap falls as 1/n": [
+                finding(run, 0 < scaled.max() < ABOUT * gap, n_times_gap=gap, largest=scaled.max())
+                for run, gap in zip(self.sizes, scaled, strict=True)
+            ],
+            "the theorem is far off for a spike above n": [
+                finding(
+                    worst,
+                    self.worst_ratio > 2 and worst.settings["spike"] > worst.config.n,
+                    ratio=self.worst_ratio,
+                )
+            ],
+            "the one term closes the gap": [
+                below(run, gap=_gap_with_leak(run), margin=evidence.finite_size_margin(run))
+                for run in self.cells
+            ],
+            "it does less well nearer to ρ = 1": [
+                below(self.near_square, gap_on_the_grid=self.gap, gap=self.near_square_gap)
+            ],
+            "the theorem's round costs little": [
+                below(run, cost=_cost_of_the_limits_round(run), largest_gap=self.gap) for run in self.cells
+            ],
         }
 
     def draw(self, figure: Figure) -> None:
         left, right = figure.subplots(1, 2)
-        config, curve = self.worst.config, self.worst.curve
+        curve = self.worst.curve
         left.plot(curve.t, curve.closed_form_R, color=RED, label="Theorem 3.2")
         left.plot(curve.t, _with_leak(self.worst), color=GREEN, label="with the added term")
         drawing.points(
             left, BLACK, curve.t, curve.sim_risk, curve.interval_factor * curve.sim_se, "simulation"
         )
         drawing.by_round(left)
-        left.set_title(f"s = {shown(self.worst.settings['spike'])}, ρ = {config.rho:g}, σ = {config.sigma:g}")
-        right.plot([run.config.n for run in self.sizes], self.exact_gaps, color=BLUE)
-        for colour, runs, limit, label in (
-            (
-                BLUE,
-                self.sizes,
-                "closed_form_R",
-                f"s = {shown(self.sizes[0].settings['spike'])}, to Theorem 3.2",
-            ),
-            (PINK, self.power_laws, "equivalent_R", "a power law, to the equivalent"),
-        ):
-            gaps = {
-                run.config.n: Estimate(
-                    risk_at(run, 0).value - getattr(run.curve, limit)[0], risk_at(run, 0).half
-                )
-                for run in runs
-            }
-            clear = {n: gap for n, gap in gaps.items() if gap.value > CLEAR * gap.half}
-            drawing.estimates(right, colour, list(clear), list(clear.values()), label)
-        right.set(xlabel="n", ylabel="gap at round 0")
+        left.set_title(setting(self.worst.config))
         drawing.log_axes(left, "y")
-        drawing.log_axes(right, "x", "y")
-        left.legend()
-        right.legend()
 
-    @claim("One added term makes Theorem 3.2 hold at a finite n, however strong the spike", OURS)
-    def leak(self) -> Measured:
-        text = (
-            f"Over every round of {len(self.cells)} settings, the gap to the exact mean is at most "
-            f"{percent(self.gaps.max(), 1)}. Our margin is (6 + 3/τ)/n, from {percent(min(self.margins), 1)} "
-            f"to {percent(max(self.margins), 1)}."
-        )
-        return Measured(text, (self.gaps <= self.margins).tolist())
+        right.plot([run.config.n for run in self.sizes], self.exact_gaps, color=BLUE)
+        gaps = _clear_gaps(self.sizes, "closed_form_R")
+        label = f"s = {shown(self.sizes[0].settings['spike'])}, to Theorem 3.2"
+        drawing.estimates(right, BLUE, list(gaps), list(gaps.values()), label)
+        gaps = _clear_gaps(self.pick(POWER_LAWS), "equivalent_R")
+        drawing.estimates(right, PINK, list(gaps), list(gaps.values()), "a power law, to the equivalent")
+        right.set(xlabel="n", ylabel="gap at round 0")
+        drawing.log_axes(right, "x", "y")
+        for ax in (left, right):
+            drawing.legend(ax)
+
+    @claim("As n grows, one spike's risk tends to the formula Bₜ + Vₜ", f"{PAPER}, Theorem 3.2")
+    def limit(self) -> Measured:
+        run = self.sizes[-1]
+        formula = run.curve.closed_form_R
+        gaps = [(run, run.curve.sim_risk / formula - 1, run.curve.sim_se / formula)]
+        return evidence.agreement(gaps, LIMIT_MARGIN, f"At {setting(run.config)}, the gap")
 
     @claim("Theorem 3.2's risks at s = 5, n = 400 and p = 800", logbook.entries("formula")[0].source)
     def formula(self) -> Measured:
@@ -95,37 +122,62 @@ class FiniteN(Section):
 
     @claim("Those risks as a mean of six simulated trials", logbook.entries("six_trials")[0].source)
     def six_trials(self) -> Measured:
-        """They are one noisy sample, so the yardstick is the spread of a six-trial mean."""
+        """The yardstick is the spread of a six-trial mean. Our trials cannot refute what theirs gave."""
         (entry,) = logbook.entries("six_trials")
-        run, theirs, ours = next(entry.pairs(self.runs))
-        spread = run.curve.sim_se * np.sqrt(run.config.trials / THEIR_TRIALS + 1)
-        off = np.abs(theirs - ours)
-        differs = (off > evidence.band(len(ours), run) * spread + entry.precision / 2).any()
-        text = (
-            f"Theirs are at most {rounded((off / spread).max(), 2)} standard errors of such a mean from ours."
-        )
-        return Measured(text, [decided(np.isfinite(spread).all(), differs)])
+        for run, theirs, ours in entry.pairs(self.pick(AT_OTHERS_SETTINGS)):
+            spread = run.curve.sim_se * np.sqrt(run.config.trials / THEIR_TRIALS + 1)
+            off = np.abs(theirs - ours)
+            agrees = (off <= evidence.band(len(ours), run) * spread + entry.precision / 2).all()
+            errors = rounded((off / spread).max(), 2)
+            text = f"Theirs are at most {errors} standard errors of such a mean from ours."
+            return Measured(text, [decided(agrees, failed=False)])
+        return LACKING
 
     @claim("κ and the first risk at s = 25, n = 100 and p = 200", logbook.entries("solver")[0].source)
     def solver(self) -> Measured:
         return self._printed("solver")
 
-    @claim("Its numbers match the logbook Eishaan/repro-self-training-denoising-forgetting", EARLIER_RELEASE)
-    def their_logbook(self) -> Measured:
-        return Measured("We could not reach that logbook, and claim no comparison with it.", [])
+    @claim("Its numbers match those in Eishaan/repro-self-training-denoising-forgetting", EARLIER_RELEASE)
+    def their_source(self) -> Measured:
+        return Measured("We could not open that page, so none of its values are among those we compare.", [])
 
     def _printed(self, name: str) -> Measured:
         texts, cases = [], []
         for entry in logbook.entries(name):
-            _, theirs, ours = next(entry.pairs(self.runs))
-            places = -round(np.log10(entry.precision))
-            texts.append(f"Theirs: {_digits(theirs, places)}. Ours: {_digits(ours, places + 1)}.")
-            cases.append(bool((np.abs(ours - theirs) <= entry.precision / 2).all()))
-        return Measured(" ".join(texts), cases)
+            for _, theirs, ours in entry.pairs(self.pick(AT_OTHERS_SETTINGS)):
+                places = -round(np.log10(entry.precision))
+                texts.append(f"Theirs: {_digits(theirs, places)}. Ours: {_digits(ours, places + 1)}.")
+                cases.append(bool((np.abs(ours - theirs) <= entry.precision / 2).all()))
+        return Measured(" ".join(texts), cases) if cases else LACKING
+
+
+def _times_the_limit(run: Run) -> float:
+    """The exact mean over Theorem 3.2's risk, in the round where that is largest."""
+    return float((run.curve.theory_R / run.curve.closed_form_R).max())
 
 
 def _with_leak(run: Run) -> Floats:
     return np.asarray(run.curve.closed_form_R + OneSpike.of(run.config).leak(run.curve.t))
+
+
+def _gap_with_leak(run: Run) -> float:
+    return float(np.abs(_with_leak(run) / run.curve.theory_R - 1).max())
+
+
+def _cost_of_the_limits_round(run: Run) -> float:
+    """What stopping at Theorem 3.2's best round adds to the least exact risk, as a share of it."""
+    return float(run.curve.theory_R[run.selection.t_star_closed_form] / run.selection.theory_best_risk - 1)
+
+
+def _clear_gaps(runs: list[Run], formula: str) -> dict[int, Estimate]:
+    """By n, round 0's simulated risk less a formula's, where the trials resolve it."""
+    gaps = {}
+    for run in runs:
+        risk = risk_at(run, 0)
+        gap = risk.value - getattr(run.curve, formula)[0]
+        if gap > CLEAR * risk.half:
+            gaps[run.config.n] = Estimate(gap, risk.half)
+    return gaps
 
 
 def _digits(values: Floats, places: int) -> str:

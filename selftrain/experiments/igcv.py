@@ -1,149 +1,216 @@
-"""Whether iterated GCV finds when to stop, by the share of the possible gain that it captures."""
+"""Whether iterated GCV finds when to stop, by how far it ends above the best fixed round."""
+
+from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 
-from selftrain.experiments import drawing, evidence
-from selftrain.experiments.drawing import BLUE, YELLOW
-from selftrain.experiments.evidence import decided, igcv_of, mean_over_trials, picked_risks, theory_round
-from selftrain.experiments.section import EARLIER_RELEASE, PAPER, Group, Measured, Section, claim
+from selftrain.experiments import atlas, drawing, evidence
+from selftrain.experiments.drawing import BLUE, GREY, YELLOW
+from selftrain.experiments.evidence import (
+    below,
+    decided,
+    igcv_of,
+    mean_over_trials,
+    picked_risks,
+    regret,
+    theory_round,
+)
+from selftrain.experiments.section import (
+    EARLIER_RELEASE,
+    LACKING,
+    PAPER,
+    Conclusions,
+    Measured,
+    Section,
+    claim,
+    finding,
+    ids,
+)
 from selftrain.experiments.words import count, percent, series, shown
-from selftrain.generator.intervals import LEAST_TRIALS
 from selftrain.generator.stopping.scores import best_round
 from selftrain.tables.schema import Floats
 from selftrain.tables.view import Run
 from selftrain.validator import logbook
 
+RHOS = (1.5, 2, 2.5)
+EXACT = ids("igcv_rho{}", RHOS)
+EXPECTED = ids("igcv_expected_rho{}", RHOS)
+MAIN = "igcv_rho2"
+
+WEAK, STRONG = (2, 5, 10, 25, 50, 100), (250, 1000, 10000)
+QUIET, NOISY = atlas.NOISES[:3], atlas.NOISES[3:]
+GRID = [
+    *ids("igcv_atlas_rho{}_spikes{}_sigma{}", (1.5, 2, 2.5, 3, 5, 8), WEAK + STRONG, atlas.NOISES),
+    *ids("igcv_atlas_rho1.2_a_spikes{}_sigma{}", WEAK, QUIET),
+    *ids("igcv_atlas_rho1.2_b_spikes{}_sigma{}", WEAK, NOISY),
+    *ids("igcv_atlas_rho1.2_c_spikes{}_sigma{}", STRONG, QUIET),
+    *ids("igcv_atlas_rho1.2_d_spikes{}_sigma{}", STRONG, NOISY),
+]
+FLATTEST = "igcv_atlas_rho1.2_b_spikes25_sigma1"
+FEW_ROWS, MANY_ROWS = "igcv_size_n50", "igcv_size_n800"
+IN_THE_TABLE = (FLATTEST, *EXACT, FEW_ROWS, MANY_ROWS, "igcv_power_law")
+RIDGES = ids("igcv_joint_ridge{}", (0, 0.3, 1, 2, 4))
+# Pairs of runs on the same data, with exact and with expected leverage.
+PAIRS = [
+    ids("leverage_{}_{}_n{}", [covariance], ("exact", "expected"), [n])
+    for covariance, sizes in {"spike": (25, 50, 100, 200), "power_law": (25, 50, 100)}.items()
+    for n in sizes
+]
+
 MARGIN = 0.1  # of risk + σ², for iGCV's bias
-NEARLY_ALL, SMALL_GAIN, LITTLE_HARM, MOSTLY = 0.95, 0.1, 0.1, 0.8
+LITTLE = 0.1  # of the best fixed round's risk
+MOSTLY = 0.8  # of the trials
 
 
 class IteratedGCV(Section):
     name = "igcv"
-    labels = ("igcv", "igcv_atlas", "igcv_size", "igcv_power_law", "igcv_alpha", "igcv_ridge", "leverage")
+    needs = (*EXACT, *EXPECTED, *GRID, *IN_THE_TABLE, *RIDGES, *(run_id for pair in PAIRS for run_id in pair))
+    background = (
+        *ids("igcv_size_n{}", (100, 200, 400)),
+        *ids("igcv_size_flat_n{}", (50, 200, 800)),
+        *ids("igcv_size_{}_n{}", ("large", "flat_large"), (3000, 10000, 100000)),
+        *ids("igcv_alpha{}", (0.5, 0.75, 1, 1.25, 1.5)),
+    )
+    little = LITTLE
 
-    def __init__(self, runs: Group) -> None:
+    def __init__(self, runs: Mapping[str, Run]) -> None:
         super().__init__(runs)
-        self.exact, self.expected = (
-            runs.where(experiment="igcv", leverage=kind) for kind in ("exact", "expected")
-        )
-        self.cells = runs.where(experiment="igcv_atlas")
-        self.helped = Group(filter(theory_round, self.cells))
-        self.shares = np.array(list(map(captured, self.helped)))
-        self.median, self.worst = float(np.median(self.shares)), self.helped[np.argmin(self.shares)]
-        self.harm = max(
-            run.stopping["igcv"].risk / run.curve.sim_risk[0] - 1
-            for run in self.cells
-            if not theory_round(run)
-        )
-        self.dearest = max(self.helped, key=relative_regret)
-        self.sizes = runs.where(experiment="igcv_size", rho=2)
-        self.power_law = runs.one(experiment="igcv_power_law")
-        pairs = (runs.where(experiment="leverage", leverage=kind) for kind in ("exact", "expected"))
-        self.pairs = [Group(pair) for pair in zip(*pairs, strict=True)]
-        self.agreement = min(np.equal(*map(best_round, _shared(pair, "igcv"))).mean() for pair in self.pairs)
+        self.expected = self.pick(EXPECTED)
+        self.table = self.pick(IN_THE_TABLE)
+        self.cells = self.pick(GRID)
+        self.helped = list(filter(theory_round, self.cells))
+        self.unhelped = [run for run in self.cells if not theory_round(run)]
+        self.median = float(np.median(list(map(excess, self.helped))))
+        self.worst = max(self.helped, key=excess)
+
+        self.pairs = list(map(self.pick, PAIRS))
+        same_round = [np.equal(*map(best_round, _shared(pair, "igcv"))) for pair in self.pairs]
+        self.agreement = float(np.concatenate(same_round).mean())
 
         # Runs on matrices with one seed see the same data, so iGCV can pick among their ridges too.
-        self.ridges = ridges = runs.where(experiment="igcv_ridge")
-        risks, picked = np.vstack(_shared(ridges, "risk")), best_round(np.vstack(_shared(ridges, "igcv")))
-        self.with_ridge = mean_over_trials(ridges[0], risks[picked, np.arange(len(picked))])
-        self.without_ridge = mean_over_trials(ridges[0], picked_risks(ridges[0], ridges[0].trials.igcv))
+        self.ridges = self.pick(RIDGES)
+        ridgeless = self.ridges[0]
+        picked = best_round(np.vstack(_shared(self.ridges, "igcv")))
+        with_ridge = np.vstack(_shared(self.ridges, "risk"))[picked, np.arange(len(picked))]
+        without_ridge = picked_risks(ridgeless, ridgeless.trials.igcv)[: len(picked)]
+        self.with_ridge = mean_over_trials(ridgeless, with_ridge)
+        self.without_ridge = mean_over_trials(ridgeless, without_ridge)
+        self.change_by_ridge = mean_over_trials(ridgeless, with_ridge - without_ridge)
 
-    def conclusions(self) -> dict[str, object]:
+    def conclusions(self) -> Conclusions:
+        few, many, worst = self.by_id[FEW_ROWS], self.by_id[MANY_ROWS], self.worst
         return {
-            "mean iGCV is least at the best round": all(
-                run.selection.t_star_igcv == theory_round(run) for run in self.expected
-            ),
-            "it captures nearly all the gain in the median setting": self.median > NEARLY_ALL,
-            "both extremes lie where there is little to gain": all(
-                self.helped[i].selection.theory_gain < SMALL_GAIN
-                for i in (self.shares.argmin(), self.shares.argmax())
-            ),
-            "it does little harm where round 0 is best": self.harm < LITTLE_HARM,
-            "its regret falls as n grows": self.sizes[-1].selection.regret
-            < self.sizes[0].selection.regret_low,
-            "it misses the round most often at the least ρ": self._near(min(self.cells.by("rho")))
-            == min(map(self._near, self.helped.by("rho"))),
-            "paired runs share their data": all(
-                len(same.by("seed")) == 1 for same in (self.ridges, *self.pairs)
-            ),
-            "expected leverage mostly picks exact iGCV's round": self.agreement > MOSTLY,
-            "a choice among ridges lowers the risk": self.with_ridge.value < self.without_ridge.value,
-            "a large share can hide a large regret": captured(self.dearest) > MOSTLY
-            and relative_regret(self.dearest) > LITTLE_HARM,
+            "mean iGCV is least at the best round": [
+                finding(
+                    run, run.selection.t_star_igcv == theory_round(run), by_igcv=run.selection.t_star_igcv
+                )
+                for run in self.expected
+            ],
+            "it ends little above the best round in the median setting": [
+                below(self.helped[0], median_over_the_grid=self.median, limit=LITTLE)
+            ],
+            "it does worst at the strongest spike and the most noise": [
+                finding(
+                    worst,
+                    (worst.settings["spike"], worst.config.sigma) == (STRONG[-1], NOISY[-1]),
+                    excess=excess(worst),
+                )
+            ],
+            "it does little harm where round 0 is best": [
+                below(run, excess=excess(run), limit=LITTLE) for run in self.unhelped
+            ],
+            "its regret is smaller with more rows": [
+                below(many, regret=regret(many, "igcv"), with_few_rows=regret(few, "igcv"))
+            ],
+            "it misses the round more often near ρ = 1": [
+                below(
+                    run,
+                    near_1=self.by_id[FLATTEST].selection.share_within_1_high,
+                    here=run.selection.share_within_1_low,
+                )
+                for run in self.expected
+            ],
+            "paired runs share their data": [
+                finding(
+                    run, run.config.seed == first.config.seed, seed=run.config.seed, first=first.config.seed
+                )
+                for first, *others in (self.ridges, *self.pairs)
+                for run in others
+            ],
+            "expected leverage mostly picks exact iGCV's round": [
+                below(self.pairs[0][0], limit=MOSTLY, share_over_all_pairs=self.agreement)
+            ],
+            "a choice among ridges lowers the risk": [
+                below(self.ridges[0], change=self.change_by_ridge, limit=0)
+            ],
         }
-
-    def _near(self, rho: float) -> float:
-        return float(np.mean([run.selection.share_within_1 for run in self.helped.where(rho=rho)]))
 
     def draw(self, figure: Figure) -> None:
         left, right = figure.subplots(1, 2)
-        run = self.exact.one(rho=2)
+        run = self.by_id[MAIN]
+        drawing.draw_risk(left, drawing.BLACK, vars(run.curve), "true risk")
         drawing.draw_igcv(left, run)
         left.set_title(f"s = {shown(run.settings['spike'])}, ρ = {shown(run.config.rho)}")
-        left.legend()
-        gains = np.array([run.selection.theory_gain for run in self.helped])
-        least = min(self.cells.by("rho"))
-        is_least = np.array([run.config.rho == least for run in self.helped])
-        right.plot(gains[~is_least], self.shares[~is_least], ".", color=BLUE, label="larger ρ")
-        right.plot(gains[is_least], self.shares[is_least], "x", color=YELLOW, label=f"ρ = {shown(least)}")
-        right.set(
-            xlabel="share of the risk that the best round removes", ylabel="share of that gain captured"
-        )
-        right.legend(loc="lower right")
+
+        right.axhline(0, color=GREY, linewidth=0.8)
+        for runs, marker, colour, label in (
+            (self.helped, ".", BLUE, "a later round is best"),
+            (self.unhelped, "x", YELLOW, "round 0 is best"),
+        ):
+            gains = [run.selection.theory_gain for run in runs]
+            right.plot(gains, list(map(excess, runs)), marker, color=colour, label=label)
+        right.set_xlabel("share of the risk that the best round removes")
+        right.set_ylabel("iGCV's risk above the best round's")
+        right.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        right.set_title(f"{len(self.cells)} settings")
+        for ax in (left, right):
+            drawing.legend(ax)
 
     @claim("iGCV estimates the risk plus σ² in every round", f"{PAPER}, Theorem 4.3")
     def unbiased(self) -> Measured:
         gaps = []
-        for run in self.exact:
+        for run in self.pick(EXACT):
             table = igcv_of(run)
             target = table.true_risk + run.config.sigma**2
             gaps.append((run, table.igcv / target - 1, table.igcv_gap_se / target))
         return evidence.agreement(gaps, MARGIN, "In our form of it, with exact leverage, the bias")
 
-    @claim("At s = 25 and ρ = 1.5, 2 and 2.5, iGCV picks round 5, 2 and 1", EARLIER_RELEASE)
+    @claim("At s = 25, n = 500 and ρ = 1.5, 2 and 2.5, iGCV picks round 5, 2 and 1", EARLIER_RELEASE)
     def picks(self) -> Measured:
         """The paired spread of each round's iGCV against the published round's comes from single trials."""
-        published, cases = logbook.best_rounds(self.expected), []
+        if not (published := logbook.best_rounds(self.expected)):
+            return LACKING
+        cases = []
         for run, t in published:
             singles, means = run.by_trial(run.trials.igcv), igcv_of(run).igcv
-            reach = (
-                evidence.band(run.config.T, run)
-                * np.std(singles - singles[t], axis=1)
-                / np.sqrt(run.config.trials)
-            )
-            reach[np.isnan(igcv_of(run).igcv_se)] = np.nan
-            above, reach = np.delete([means - means[t], reach], t, axis=1)
+            error = np.std(singles - singles[t], axis=1) / np.sqrt(run.config.trials)
+            error[np.isnan(igcv_of(run).igcv_se)] = np.nan
+            above, reach = np.delete([means - means[t], evidence.band(run.config.T, run) * error], t, axis=1)
             cases.append(decided((above > reach).all(), (above < -reach).any()))
         rounds = series(run.selection.t_star_igcv for run, _ in published)
         return Measured(f"Mean iGCV, with expected leverage, is least at rounds {rounds}.", cases)
 
-    @claim("At s = 25, iGCV's round is within one of the best in every trial", EARLIER_RELEASE)
+    @claim(
+        "At those settings, iGCV's round was within one of the best in each of its trials", EARLIER_RELEASE
+    )
     def always_near(self) -> Measured:
-        runs = [run for run, _ in logbook.best_rounds(self.exact)]
-        shares = [run.selection.share_within_1 for run in runs]
+        runs = self.pick(EXACT)
+        shares = series(percent(run.selection.share_within_1) for run in runs)
         text = (
-            f"At ρ = {series(run.config.rho for run in runs)}, it is in "
-            f"{series(percent(share, 1) for share in shares)} of {count(runs[0].config.trials, 'trial')}. "
-            "Their sample may well have held no miss, and ours shows that misses occur."
+            "That is a report on its own trials, which ours can neither confirm nor refute. "
+            f"In ours it is within one in {shares} of {count(runs[0].config.trials, 'trial')}."
         )
-        enough = runs[0].config.trials >= LEAST_TRIALS
-        return Measured(text, [decided(enough, share < 1) for share in shares])
+        return Measured(text, [])
 
 
-def captured(run: Run) -> float:
-    """The fall in mean risk from stopping each trial by its own iGCV, over that from the best fixed round."""
-    first, possible = run.curve.sim_risk[0], run.curve.sim_risk[0] - run.selection.best_risk
-    return float((first - run.stopping["igcv"].risk) / possible) if possible else np.nan
+def excess(run: Run) -> float:
+    """The mean risk when each trial stops by its own iGCV, above that of the best fixed round, as a share."""
+    return run.stopping["igcv"].risk / run.selection.best_risk - 1
 
 
-def relative_regret(run: Run) -> float:
-    """iGCV's regret, as a share of the mean risk at each trial's own best round."""
-    row = run.stopping["igcv"]
-    return row.regret / (row.risk - row.regret)
-
-
-def _shared(runs: Group, column: str) -> list[Floats]:
+def _shared(runs: list[Run], column: str) -> list[Floats]:
     """A column of `trials` for each run, by round and trial, over the trials that all have."""
     trials = min(run.config.published_trials for run in runs)
     return [run.by_trial(getattr(run.trials, column))[:, :trials] for run in runs]

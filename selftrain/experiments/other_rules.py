@@ -1,13 +1,15 @@
 """Other stopping rules beside iGCV, and the pilot fit, which uses the unlabelled rows directly."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from selftrain.experiments import drawing
 from selftrain.experiments.drawing import BLACK, BLUE, GREEN, PINK, RED, SKY, YELLOW
-from selftrain.experiments.evidence import Estimate, least_risk, mean_over_trials, picked_risks
-from selftrain.experiments.section import Group, Section
+from selftrain.experiments.evidence import Estimate, below, least_risk, mean_over_trials, picked_risks, regret
+from selftrain.experiments.section import Conclusions, Section, finding
 from selftrain.tables.schema import Floats
 from selftrain.tables.view import Run
 
@@ -17,58 +19,68 @@ RULES = {
     "holdout": ("hold-out", PINK),
     "pooled": ("pooled", YELLOW),
 }
-SETTINGS = {
+# Each run's id and label, by whether its signal lies in the strongest directions.
+STRONG = {
     "stopping_spike": "a strong spike",
     "stopping_spike_rho1.5": "the same, smaller ρ",
     "stopping_weak_spike": "a weak spike",
     "stopping_power_law": "a power law",
+}
+WEAK = {
     "stopping_weak_directions": "signal in weak directions",
     "stopping_mixed_directions": "signal in both kinds",
     "stopping_off_spike": "signal off the spike",
 }
+SETTINGS = STRONG | WEAK
+MAIN = "stopping_spike"
 SPACING = 0.17  # between the series in one row of the figure
 
 
 class OtherRules(Section):
-    name, labels = "other_rules", ("stopping",)
+    name = "other_rules"
+    needs = tuple(SETTINGS)
 
-    def __init__(self, runs: Group) -> None:
+    def __init__(self, runs: Mapping[str, Run]) -> None:
         super().__init__(runs)
-        self.named = {name: runs.one(run_id=run_id) for run_id, name in SETTINGS.items()}
-        self.strong = runs.where(variant=None)  # the paper's signals, which lie in the strongest directions
-        self.weak = Group(run for run in runs if run not in self.strong)
-        self.main = runs.one(run_id="stopping_spike")
-        self.losses = sum(_lead(run, run.trials.pooled).surely_below(0) for run in self.weak)
+        self.runs = self.pick(SETTINGS)
+        self.strong = self.pick(STRONG)
+        self.weak = self.pick(WEAK)
+        self.main = self.by_id[MAIN]
 
-    def conclusions(self) -> dict[str, object]:
+    def conclusions(self) -> Conclusions:
+        pooled = {run: _lead(run, run.trials.pooled) for run in self.runs}
         return {
-            "leave-one-out is no different from iGCV": all(
-                abs(run.stopping["loo"].regret - run.stopping["igcv"].regret) < regret(run, "igcv").half
+            "leave-one-out has about iGCV's regret": [
+                below(
+                    run,
+                    gap=abs(regret(run, "loo").value - run.selection.regret),
+                    half_interval=regret(run, "igcv").half,
+                )
                 for run in self.runs
-            ),
-            "a hold-out split is worse": all(
-                _lead(run, run.trials.holdout).surely_below(0) for run in self.runs
-            ),
-            "pooled is better in strong directions": all(
-                Estimate(0, 0).surely_below(_lead(run, run.trials.pooled)) for run in self.strong
-            ),
-            "pooled is not clearly better elsewhere": not any(
-                Estimate(0, 0).surely_below(_lead(run, run.trials.pooled)) for run in self.weak
-            ),
-            "the pilot beats both in strong directions": all(
-                pilot(run).surely_below(least_risk(run))
-                and pilot(run).surely_below(run.selection.tuned_ridge_risk)
+            ],
+            "a hold-out split is worse": [
+                below(run, lead=_lead(run, run.trials.holdout), limit=0) for run in self.runs
+            ],
+            "pooled is better in strong directions": [
+                below(run, limit=0, lead=pooled[run]) for run in self.strong
+            ],
+            "pooled is not clearly better elsewhere": [
+                finding(run, pooled[run].value <= pooled[run].half, lead=pooled[run]) for run in self.weak
+            ],
+            "the pilot beats both in strong directions": [
+                below(run, pilot=pilot(run), rival=rival)
                 for run in self.strong
-            ),
-            "the pilot loses to ridge elsewhere": all(
-                Estimate(run.selection.tuned_ridge_risk, 0).surely_below(pilot(run)) for run in self.weak
-            ),
+                for rival in (least_risk(run), run.selection.tuned_ridge_risk)
+            ],
+            "the pilot loses to ridge elsewhere": [
+                below(run, ridge=run.selection.tuned_ridge_risk, pilot=pilot(run)) for run in self.weak
+            ],
         }
 
     def draw(self, figure: Figure) -> None:
         figure.set_size_inches(8, 4.2)
         left, right = figure.subplots(1, 2, sharey=True)
-        runs = list(self.named.values())
+        runs = self.runs
         _draw_rows(left, {look: [regret(run, rule) for run in runs] for rule, look in RULES.items()})
         risks = {
             ("self-training, best round", BLUE): list(map(least_risk, runs)),
@@ -76,15 +88,10 @@ class OtherRules(Section):
             ("the pilot", GREEN): list(map(pilot, runs)),
         }
         _draw_rows(right, risks)
-        left.set_yticks(range(len(runs)), list(self.named))
+        left.set_yticks(range(len(runs)), list(SETTINGS.values()))
         left.set(xlabel="regret")
         right.set(xlabel="risk")
         left.invert_yaxis()
-
-
-def regret(run: Run, rule: str) -> Estimate:
-    row = run.stopping[rule]
-    return Estimate(row.regret, row.regret_high - row.regret)
 
 
 def pilot(run: Run) -> Estimate:
@@ -104,4 +111,4 @@ def _draw_rows(ax: Axes, series: dict[tuple[str, str], list[Estimate]]) -> None:
         means, halves = [each.value for each in values], [each.half for each in values]
         ax.errorbar(means, places, xerr=halves, label=label, **drawing.point_style(colour))
     ax.set_xlim(left=0)
-    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+    drawing.legend(ax)

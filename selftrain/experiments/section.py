@@ -1,15 +1,15 @@
 """What a section of the report is made of: its runs, its conclusions, its figure and its claims."""
 
 from abc import ABC, abstractmethod
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import product, starmap
 from typing import Any, ClassVar, NamedTuple
 
 from matplotlib.figure import Figure
 
 from selftrain.tables.view import Run
 
-PAPER, DERIVED, OURS = "the paper", "our derivation of the paper's", "ours"
+PAPER = "the paper"
 EARLIER_RELEASE = "this dataset's earlier release"
 REPRODUCED, PARTLY, NOT_REPRODUCED = "reproduced", "partly", "not reproduced"
 INCONCLUSIVE, NOT_TESTED = "inconclusive", "not tested"
@@ -17,23 +17,24 @@ INCONCLUSIVE, NOT_TESTED = "inconclusive", "not tested"
 Case = bool | None  # the claim clearly held, it clearly failed, or the evidence is too little to say
 
 
-class Group(list[Run]):
-    """Runs, to pick from by the columns of the `runs` table."""
+def ids(pattern: str, *values: Iterable[object]) -> list[str]:
+    """The run ids of a sweep: `pattern` with each combination of the values in its braces."""
+    return list(starmap(pattern.format, product(*values)))
 
-    def where(self, **settings: object) -> "Group":
-        return Group(run for run in self if all(run.settings[name] == settings[name] for name in settings))
 
-    def one(self, **settings: object) -> Run:
-        """The first such run."""
-        if found := self.where(**settings):
-            return found[0]
-        raise LookupError(f"no run has {settings}")
+class Finding(NamedTuple):
+    """Whether a conclusion holds for one run, and the values that decide it."""
 
-    def by(self, setting: str) -> dict[Any, "Group"]:
-        groups = defaultdict[Any, Group](Group)
-        for run in self:
-            groups[run.settings[setting]].append(run)
-        return dict(groups)
+    run: Run
+    holds: object
+    values: Mapping[str, object]
+
+
+def finding(run: Run, holds: object, **values: object) -> Finding:
+    return Finding(run, holds, values)
+
+
+Conclusions = dict[str, list[Finding]]
 
 
 class Measured(NamedTuple):
@@ -52,8 +53,11 @@ class Measured(NamedTuple):
         return REPRODUCED if self.cases else NOT_TESTED
 
 
+LACKING = Measured("This build lacks the runs.", [])
+
+
 class Claim(NamedTuple):
-    """Someone's statement, in our words. It is given a verdict, and never stops a build."""
+    """Someone else's statement, in our words. It is given a verdict, and never stops a build."""
 
     statement: str
     source: str
@@ -66,20 +70,23 @@ def claim(statement: str, source: str) -> Callable[[Callable[[Any], Measured]], 
 
 
 class Section(ABC):
-    """It is made from all the catalogue's runs that carry one of its `labels`.
-
-    Its prose is in the templates, which know it by its `name` and read its attributes.
-    """
+    """A part of the report. The templates hold its prose, find it by `name` and read its attributes."""
 
     name: ClassVar[str]
-    labels: ClassVar[tuple[str, ...]]
+    needs: ClassVar[Sequence[str]]  # the ids of all the runs that it reads
+    background: ClassVar[Sequence[str]] = ()  # related runs, which it leaves to the tables
 
-    def __init__(self, runs: Group) -> None:
-        self.runs = runs
+    def __init__(self, runs: Mapping[str, Run]) -> None:
+        self.by_id = {run_id: runs[run_id] for run_id in self.needs}
+        related = [runs[run_id] for run_id in (*self.needs, *self.background) if run_id in runs]
+        self.experiments = list(dict.fromkeys(run.config.experiment for run in related))
+
+    def pick(self, run_ids: Iterable[str]) -> list[Run]:
+        return [self.by_id[run_id] for run_id in run_ids]
 
     @abstractmethod
-    def conclusions(self) -> dict[str, object]:
-        """Each thing that the prose concludes from the tables, and whether it is true."""
+    def conclusions(self) -> Conclusions:
+        """Each thing that the prose concludes, with a finding for each run that it rests on."""
 
     @abstractmethod
     def draw(self, figure: Figure) -> None: ...

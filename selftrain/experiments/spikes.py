@@ -1,98 +1,139 @@
-"""Which directions survive: one spike of any strength, several spikes, and the model's final direction."""
+"""Which directions survive: one spike, several spikes, a power law, and the model's final direction."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from itertools import cycle
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from selftrain.experiments import drawing, evidence
-from selftrain.experiments.drawing import BLACK, COLOURS, GREY
-from selftrain.experiments.evidence import decided, theory_curves
-from selftrain.experiments.section import OURS, PAPER, Group, Measured, Section, claim
+from selftrain.experiments.drawing import BLACK, COLOURS
+from selftrain.experiments.evidence import below, decided, least_risk, theory_curves
+from selftrain.experiments.section import PAPER, Conclusions, Measured, Section, claim, finding, ids
 from selftrain.experiments.words import shown
 from selftrain.generator.theory.laws import OneSpike
+from selftrain.tables.view import Run
+
+FLAT = "anisotropy_spikes1"
+SINGLE = ids("anisotropy_spikes{}", (2, 5, 10, 25, 50, 100))
+SEVERAL = "several_spikes"
+LONG = ids("direction_spikes{}", (2, 3, 5, 10, 25))
+POWER_LAWS = ids("power_law_rho{}", (1.5, 2, 2.5))
+MAIN_POWER_LAW, WIDE_POWER_LAW = "power_law_rho2", "power_law_wide"
+DECAYS = ids("decay_alpha{}_signal_alpha{}", (0.5, 0.75, 1, 1.25, 1.5), (0, 0.5, 1, 2))
 
 SURVIVAL_MARGIN = 0.01  # of the signal
 # Of the overlap. What is left of round 0, (ρk²)⁻ᵗ, and the finite-size terms, st/n, are both under 0.002.
 OVERLAP_MARGIN = 0.01
+EQUIVALENT_MARGIN = 0.1  # of the risk, for the equivalent against the simulation
 
 
 class Spikes(Section):
-    name, labels = "spikes", ("anisotropy", "several_spikes", "direction")
+    name = "spikes"
+    needs = (FLAT, *SINGLE, SEVERAL, *LONG, *POWER_LAWS, WIDE_POWER_LAW, *DECAYS)
 
-    def __init__(self, runs: Group) -> None:
+    def __init__(self, runs: Mapping[str, Run]) -> None:
         super().__init__(runs)
-        self.single, self.long = runs.where(experiment="anisotropy"), runs.where(experiment="direction")
-        self.flat, self.several = self.single.one(spike=1), runs.one(experiment="several_spikes")
-        assert self.several.directions
+        self.flat = self.by_id[FLAT]
+        self.several = self.by_id[SEVERAL]
+        assert self.several.directions, f"{SEVERAL} needs signal on two spikes or more"
         self.directions = rows = self.several.directions
         self.strengths = rows.eigenvalue[rows.t == 0]
         self.survival = rows.sim_survival[rows.t == self.several.config.T]
-        self.laws = [OneSpike.of(run.config) for run in self.long]
-        self.overlaps = [
-            law.overlap(theory_curves(run))[-1] for law, run in zip(self.laws, self.long, strict=True)
-        ]
-        self.overlap_gaps = np.abs(np.subtract(self.overlaps, [law.settled_overlap for law in self.laws]))
 
-    def conclusions(self) -> dict[str, object]:
+        self.long = self.pick(LONG)
+        self.overlap_gaps = list(map(_overlap_gap, self.long))
+
+        self.power_laws = self.pick(POWER_LAWS)
+        self.power_law = self.by_id[MAIN_POWER_LAW]
+        self.narrow = self.pick([*POWER_LAWS, *DECAYS])
+        self.wide = self.by_id[WIDE_POWER_LAW]
+
+    def conclusions(self) -> Conclusions:
+        steps = np.diff(self.flat.curve.theory_R)
+        in_order = np.array_equal(np.argsort(self.survival), np.argsort(self.strengths))
         return {
-            "with no spike the risk never turns": (np.diff(self.flat.curve.theory_R) < 0).all(),
-            "every spike gives a U": all(
-                evidence.u_shapes([run for run in self.single if run is not self.flat])
-            ),
-            "weak spikes fade first": (np.argsort(self.survival) == np.argsort(self.strengths)).all(),
-            "with signal on weak spikes too, round 0 is best": all(evidence.above_least(self.several)[1:]),
-            "the direction settles at PCA's overlap": self.overlap_gaps.max() <= OVERLAP_MARGIN,
+            "with no spike the risk never turns": [
+                finding(self.flat, len(set(np.sign(steps))) == 1, least_step=steps.min(), most=steps.max())
+            ],
+            "weak spikes fade first": [finding(self.several, in_order, survival=self.survival)],
+            "with signal on weak spikes too, round 0 is best": [
+                finding(
+                    self.several,
+                    all(evidence.above_least(self.several)[1:]),
+                    best=evidence.best(self.several),
+                )
+            ],
+            "the direction settles at PCA's overlap": [
+                below(run, gap=gap, margin=OVERLAP_MARGIN)
+                for run, gap in zip(self.long, self.overlap_gaps, strict=True)
+            ],
+            "the power law gives a U": evidence.has_a_u([self.power_law]),
+            "tuned ridge is better on the power laws with a small ρ": [
+                below(run, ridge=run.selection.tuned_ridge_risk, self_training=run.selection.theory_best_risk)
+                for run in self.narrow
+            ],
+            "self-training is better on the wide power law": [
+                below(
+                    self.wide, self_training=least_risk(self.wide), ridge=self.wide.selection.tuned_ridge_risk
+                )
+            ],
         }
 
     def draw(self, figure: Figure) -> None:
         left, middle, right = figure.subplots(1, 3)
-        colours = dict(zip(self.single.by("spike"), (BLACK, *COLOURS), strict=False))
-        for run in self.single:
-            spike = run.settings["spike"]
-            drawing.draw_risk(left, colours[spike], run, f"s = {shown(spike)}", run.curve.closed_form_R)
+        for colour, run in zip(cycle((BLACK, *COLOURS[:-1])), self.pick([FLAT, *SINGLE])):
+            label = f"s = {shown(run.settings['spike'])}"
+            drawing.draw_risk(left, colour, vars(run.curve), label, theory="closed_form")
         left.set_title("one spike")
-        drawing.log_axes(left, "y")
-        figure.legend(loc="outside lower center", ncols=len(colours))
 
         rows = self.directions
-        for spike in self.strengths:
-            its, half = (
-                rows.eigenvalue == spike,
-                self.several.curve.interval_factor[rows.t] * rows.sim_survival_se,
-            )
-            middle.plot(rows.t[its], rows.equivalent_survival[its], color=colours[spike])
-            drawing.points(middle, colours[spike], rows.t[its], rows.sim_survival[its], half[its])
+        half = self.several.curve.interval_factor[rows.t] * rows.sim_survival_se
+        for colour, direction in zip(cycle(COLOURS), np.unique(rows.direction)):
+            its = rows.direction == direction
+            label = f"s = {shown(float(rows.eigenvalue[its][0]))}"
+            middle.plot(rows.t[its], rows.equivalent_survival[its], color=colour)
+            drawing.points(middle, colour, rows.t[its], rows.sim_survival[its], half[its], label)
         drawing.by_round(middle, "share of the signal that survives")
         middle.set_title(f"{len(self.strengths)} spikes at once")
 
-        law = replace(self.laws[0], s=np.geomspace(1, 2 * self.laws[-1].s, 200))
-        right.plot(law.s, law.settled_overlap, color=GREY, label="PCA")
-        right.plot([each.s for each in self.laws], self.overlaps, "x", color=GREY, label="self-training")
-        right.set(xlabel="spike s", ylabel="cos² of the angle to β", title=f"round {self.long[0].config.T}")
-        drawing.log_axes(right, "x")
-        right.legend(loc="lower right")
+        for colour, run in zip(cycle(COLOURS), self.power_laws):
+            drawing.draw_risk(right, colour, vars(run.curve), f"ρ = {shown(run.config.rho)}")
+        right.set_title("a power law")
+
+        for ax in (left, right):
+            drawing.log_axes(ax, "y")
+        for ax in (left, middle, right):
+            drawing.legend(ax)
 
     @claim("With no spike, the risk is monotone in t", f"{PAPER}, Corollary B.1")
     def monotone(self) -> Measured:
         moves = evidence.steps(self.flat.curve.sim_risk, self.flat.curve.sim_se, self.flat).tolist()
-        text = evidence.in_words(moves)
-        return Measured(text, [decided(len(moves) - moves.count(0) > 1, 1 in moves and -1 in moves)])
+        case = decided(len(moves) - moves.count(0) > 1, 1 in moves and -1 in moves)
+        return Measured(evidence.in_words(moves), [case])
 
-    @claim("Each spike fades at its own rate, s/(s + τ) a round", f"{PAPER}, Theorem 3.6")
+    @claim("Of several spikes, each keeps the share s/(s + τ) of its signal a round", f"{PAPER}, Theorem 3.6")
     def rates(self) -> Measured:
         rows = self.directions
         limit = (rows.eigenvalue / (rows.eigenvalue + self.several.config.rho - 1)) ** (rows.t + 1)
         gaps = [(self.several, rows.sim_survival - limit, rows.sim_survival_se)]
         return evidence.agreement(gaps, SURVIVAL_MARGIN, "The gap, as a share of the signal,")
 
-    @claim("With no spike, the mean risk follows from Wishart moments", OURS)
-    def wishart(self) -> Measured:
-        return evidence.meets_exact_mean(self.flat)
+    @claim("With the eigenvalues 1/i, n = 500 and 50 rounds, the risk is U-shaped too", f"{PAPER}, Fig. 5")
+    def has_a_u(self) -> Measured:
+        text = f"The signal is our choice. {evidence.courses(self.power_laws)}"
+        return Measured(text, evidence.u_shapes(self.power_laws))
 
-    @claim("The model's direction settles at PCA's overlap", OURS)
-    def power_method(self) -> Measured:
-        text = f"By the exact mean, the gap in cos² is at most {self.overlap_gaps.max():.4f}"
-        return Measured(
-            f"{text}; our margin is {OVERLAP_MARGIN}.", (self.overlap_gaps <= OVERLAP_MARGIN).tolist()
-        )
+    @claim("There, the deterministic equivalent gives each round's risk", f"{PAPER}, Theorem 4.2 and Fig. 5")
+    def later_rounds(self) -> Measured:
+        gaps = [
+            (run, run.curve.sim_risk / run.curve.equivalent_R - 1, run.curve.sim_se / run.curve.equivalent_R)
+            for run in self.power_laws
+        ]
+        return evidence.agreement(gaps, EQUIVALENT_MARGIN, "In our form of it, the gap")
+
+
+def _overlap_gap(run: Run) -> float:
+    """How far the last round's cos², by the exact mean, is from PCA's."""
+    law = OneSpike.of(run.config)
+    return float(abs(law.overlap(theory_curves(run))[-1] - law.settled_overlap))

@@ -1,91 +1,89 @@
 """Why the risk falls and then rises: noise is shed, and the model's length is lost."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from matplotlib.figure import Figure
 
-from selftrain.configs import altered
 from selftrain.experiments import drawing, evidence
-from selftrain.experiments.drawing import BLACK, BLUE, GREEN, PINK, RED, YELLOW
-from selftrain.experiments.evidence import best, decided, theory_curves
-from selftrain.experiments.section import EARLIER_RELEASE, PAPER, Group, Measured, Section, claim
+from selftrain.experiments.drawing import BLACK, GREEN, PINK, YELLOW
+from selftrain.experiments.evidence import below, best, decided, theory_curves
+from selftrain.experiments.section import (
+    EARLIER_RELEASE,
+    LACKING,
+    PAPER,
+    Conclusions,
+    Measured,
+    Section,
+    claim,
+    finding,
+)
 from selftrain.experiments.words import series, shown
-from selftrain.generator import theory
 from selftrain.generator.theory.laws import OneSpike
+from selftrain.tables.view import Run
 from selftrain.validator import logbook
 
-RIDGES = np.geomspace(0.1, 1e4, 26)  # from which the best for a rescaled fit is picked
-ALIKE = 1.25  # two risks within this factor are about the same
+COLOURS = {"u_shape_rho1.5": PINK, "u_shape_rho2": BLACK, "u_shape_rho2.5": YELLOW}
+MAIN = "u_shape_rho2"
 
 
 class UShape(Section):
-    name, labels = "u_shape", ("u_shape",)
-    low_noise = 0.1  # a σ at which rescaled rounds gain nothing
+    name = "u_shape"
+    needs = tuple(COLOURS)
 
-    def __init__(self, runs: Group) -> None:
+    def __init__(self, runs: Mapping[str, Run]) -> None:
         super().__init__(runs)
-        self.main = runs.one(rho=2)
-        config, law = self.main.config, OneSpike.of(self.main.config)
-        self.rescaled = law.rescaled_risk(theory_curves(self.main))
-        ridges = theory.solve([altered(config, T=0, ridge=ridge) for ridge in RIDGES], ["equivalent"])
-        self.rescaled_ridge = min(
-            law.rescaled_risk(fit.equivalent.curves)[0] for fit in ridges if fit.equivalent
-        )
-        self.quiet = theory.of(altered(config, sigma=self.low_noise)).exact
-        self.gaps = np.array([np.abs(run.curve.closed_form_R / run.curve.theory_R - 1).max() for run in runs])
+        self.runs = self.pick(COLOURS)
+        self.main = self.by_id[MAIN]
+        self.rescaled = OneSpike.of(self.main.config).rescaled_risk(theory_curves(self.main))
+        self.gaps = [np.abs(run.curve.closed_form_R / run.curve.theory_R - 1).max() for run in self.runs]
 
-    def conclusions(self) -> dict[str, object]:
+    def conclusions(self) -> Conclusions:
+        main = self.main
         return {
-            "every run's risk falls and then rises": all(evidence.u_shapes(self.runs)),
-            "the bias rises and the variance falls in every round": all(
-                (np.diff(run.curve.theory_B) > 0).all() and (np.diff(run.curve.theory_V) < 0).all()
-                for run in self.runs
-            ),
-            "Theorem 3.2 is close to the exact mean": (
-                self.gaps <= list(map(evidence.finite_size_margin, self.runs))
-            ).all(),
-            "the rescaled risk settles, far below the best round's": self.rescaled[-1]
-            < ALIKE * self.rescaled.min()
-            and 2 * self.rescaled[-1] < self.main.selection.theory_best_risk,
-            "rescaled ridge does about as well": self.rescaled_ridge < ALIKE * self.rescaled[-1],
-            "with little noise, round 0 is below that level": self.quiet
-            and self.quiet.risk[0] < OneSpike.of(self.main.config).rescaled_risk(self.quiet)[-1],
-            "the theorem's V runs low": (self.main.curve.closed_form_V < self.main.curve.theory_V).all(),
+            "the risk falls and then rises": evidence.has_a_u(self.runs),
+            "Theorem 3.2 is close to the exact mean": [
+                below(run, gap=gap, margin=evidence.finite_size_margin(run))
+                for run, gap in zip(self.runs, self.gaps, strict=True)
+            ],
+            "the theorem's V runs low": [
+                below(main, largest_ratio=(main.curve.closed_form_V / main.curve.theory_V).max(), limit=1)
+            ],
+            "the last model, rescaled, is far better than the best round": [
+                below(main, rescaled=self.rescaled[-1], half_the_best=main.selection.theory_best_risk / 2)
+            ],
+            "a fixed multiplier leaves a U": [
+                finding(main, 0 < self.rescaled.argmin() < main.config.T, least_at=self.rescaled.argmin())
+            ],
         }
 
     def draw(self, figure: Figure) -> None:
         left, right = figure.subplots(1, 2, width_ratios=[3, 2])
-        curve = self.main.curve
-        drawing.draw_risk(left, BLACK, self.main, "risk, B + V", curve.closed_form_R)
-        for colour, label, formula, simulated, se in (
-            (RED, "signal forgotten, B", curve.closed_form_B, curve.sim_B, curve.sim_B_se),
-            (BLUE, "noise that remains, V", curve.closed_form_V, curve.sim_V, curve.sim_V_se),
-        ):
-            left.plot(curve.t, formula, color=colour)
-            drawing.points(left, colour, curve.t, simulated, curve.interval_factor * se, label)
-        left.plot(curve.t, self.rescaled, "--", color=GREEN, label="risk of the model, rescaled")
+        drawing.draw_parts(left, vars(self.main.curve), theory="closed_form")
+        left.plot(self.main.curve.t, self.rescaled, "--", color=GREEN, label="risk, ideally rescaled")
         left.set_title(f"ρ = {shown(self.main.config.rho)}")
-        left.legend(loc="center right")
-        for colour, run in zip((PINK, BLACK, YELLOW), self.runs, strict=True):
-            drawing.draw_risk(right, colour, run, f"ρ = {shown(run.config.rho)}", run.curve.closed_form_R)
+        for run in self.runs:
+            label = f"ρ = {shown(run.config.rho)}"
+            drawing.draw_risk(right, COLOURS[run.run_id], vars(run.curve), label, theory="closed_form")
         right.set_title("the risk at each ρ")
-        right.legend()
         for ax in (left, right):
             drawing.log_axes(ax, "y")
+            drawing.legend(ax)
 
-    @claim("With a strong spike, the risk is U-shaped in t", f"{PAPER}, Fig. 1b")
+    @claim("With a spike, forgetting and denoising can make the risk U-shaped", f"{PAPER}, Theorem 3.2")
     def has_a_u(self) -> Measured:
-        return Measured(f"{evidence.courses(self.runs)}.", evidence.u_shapes(self.runs))
+        return Measured(evidence.courses(self.runs), evidence.u_shapes(self.runs))
 
-    @claim("The bias grows with every round", f"{PAPER}, Theorem 3.2")
+    @claim("With a spike, the squared bias grows with every round", f"{PAPER}, Theorem 3.2")
     def bias_grows(self) -> Measured:
         each = (evidence.steps(run.curve.sim_B, run.curve.sim_B_se, run, len(self.runs)) for run in self.runs)
         moves = np.concatenate(list(each)).tolist()
-        text = evidence.in_words(moves)
-        return Measured(text, [decided(move > 0, move < 0) for move in moves])
+        return Measured(evidence.in_words(moves), [decided(move > 0, move < 0) for move in moves])
 
-    @claim("At s = 25 and ρ = 1.5, 2 and 2.5, the best round is 5, 2 and 1", EARLIER_RELEASE)
+    @claim("At s = 25, n = 500 and ρ = 1.5, 2 and 2.5, the best round is 5, 2 and 1", EARLIER_RELEASE)
     def best_rounds(self) -> Measured:
-        published = logbook.best_rounds(self.runs)
+        if not (published := logbook.best_rounds(self.runs)):
+            return LACKING
         cases = [
             decided(run.selection.resolved and run.selection.t_star_true == t, evidence.above_least(run)[t])
             for run, t in published

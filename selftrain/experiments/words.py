@@ -1,12 +1,15 @@
-"""Numbers as text."""
+"""Numbers and settings as text."""
 
 import math
 from collections.abc import Iterable
 
-from selftrain.configs import Config
-from selftrain.tables.layouts import described
+from selftrain.configs import Config, Runs
+from selftrain.tables.layouts import SETTINGS, described, label
 
 ABSENT = "–"
+SYMBOLS = {"spike": "s", "alpha": "α", "rho": "ρ", "sigma": "σ", "ridge": "λ"}
+MAIN_SETTINGS = ("spike", "alpha", "n", "rho", "sigma")
+LAST_RESORTS = ("T", "trials", "engine", "seed", "run_id")  # these also differ for reasons of their own
 
 
 def shown(value: object) -> str:
@@ -26,7 +29,7 @@ def rounded(value: float, digits: int = 3) -> str:
 
 
 def percent(share: float, decimals: int = 0) -> str:
-    """Never rounded to 0% or 100% unless it is that."""
+    """A share as a percentage, which is never rounded to 0% or 100% unless it is that."""
     if math.isnan(share):
         return ABSENT
     if share in (0, 1):
@@ -44,15 +47,37 @@ def count(number: int, noun: str) -> str:
 
 
 def series(items: Iterable[object]) -> str:
-    """Such as "1, 2 and 3"."""
+    """Items as a list in words, such as "1, 2 and 3"."""
     words = list(map(shown, items))
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def setting(config: Config) -> str:
-    """Such as "s = 25, n = 500, ρ = 2, σ = 1"."""
+    """A run's main settings, such as "s = 25, n = 500, ρ = 2, σ = 1"."""
     values = described("", config)
-    symbols = {"spike": "s", "alpha": "α", "n": "n", "rho": "ρ", "sigma": "σ"}
-    return ", ".join(
-        f"{symbol} = {shown(values[c])}" for c, symbol in symbols.items() if values[c] is not None
+    return ", ".join(_named(name, values[name]) for name in MAIN_SETTINGS if values[name] is not None)
+
+
+def differences(configs: Runs) -> list[list[str]]:
+    """For each run, the settings that tell it from the others, such as ["s = 25", "σ = 0.3"].
+
+    A setting is left out if it follows from those before it, as p does from n and ρ.
+    """
+    rows = [described(run_id, config) for run_id, config in configs.items()]
+    names = dict.fromkeys(
+        [*MAIN_SETTINGS, *(name for name in SETTINGS if name not in LAST_RESORTS), *LAST_RESORTS]
     )
+    found: list[list[str]] = [[] for _ in rows]
+    kinds = 1
+    for name in names:
+        longer = [[*so_far, _named(name, row[name])] for so_far, row in zip(found, rows, strict=True)]
+        if (more := len(set(map(tuple, longer)))) > kinds:
+            found, kinds = longer, more
+        if kinds == len(rows):
+            break
+    return found
+
+
+def _named(name: str, value: object) -> str:
+    text = label(value) if isinstance(value, tuple) else shown(value)
+    return f"{SYMBOLS.get(name, name)} = {text}"

@@ -12,21 +12,27 @@ import yaml
 
 from selftrain import __version__, project
 from selftrain.experiments import evidence, igcv, other_rules, section, words
-from selftrain.experiments.report import Report
+from selftrain.experiments.report import SECTIONS, Report
 from selftrain.packager.data import default_splits, parquet_file, split_file
 from selftrain.tables.layouts import CONTEXT, LAYOUTS, RUN_ID, SPLITS, Tables
+from selftrain.tables.schema import CheckRow
 from selftrain.validator import logbook, tolerances
-from selftrain.validator.outcome import NOT_APPLICABLE, PASSED
+from selftrain.validator.outcome import PASSED
 
 Row = dict[str, Any]
 
 TEMPLATES = {"README.md": "card.md.jinja", "REPORT.md": "report.md.jinja"}
-# The worst come first.
+# The two public notes through which we know the paper.
+RECORD = "https://github.com/dmarx/nucleation/blob"
+NOTES = {
+    "theory": f"{RECORD}/3f6be004f7b498e03c5f1c3972d162c02719201b/record/theory.d/THEORY-tmpp515i.md",
+    "paper": f"{RECORD}/cca97eb9251ec80df26815a1586da7a867a77fb3/record/notes.d/NOTE-tmpbslp3.md",
+}
 VERDICTS = (
-    section.NOT_REPRODUCED,
-    section.PARTLY,
-    section.INCONCLUSIVE,
     section.REPRODUCED,
+    section.PARTLY,
+    section.NOT_REPRODUCED,
+    section.INCONCLUSIVE,
     section.NOT_TESTED,
 )
 FILTERS: dict[str, Callable[..., object]] = {
@@ -39,9 +45,9 @@ FILTERS: dict[str, Callable[..., object]] = {
     "risk_at": evidence.risk_at,
     "least_risk": evidence.least_risk,
     "best": evidence.best,
-    "captured": igcv.captured,
-    "relative_regret": igcv.relative_regret,
-    "regret": other_rules.regret,
+    "last_risk": evidence.last_risk,
+    "excess": igcv.excess,
+    "regret": evidence.regret,
     "pilot": other_rules.pilot,
 }
 GRID = {
@@ -62,22 +68,21 @@ DTYPES = {pa.string(): "string", pa.int64(): "int64", pa.float64(): "float64", p
 def render(tables: Tables, report: Report, repo_id: str | None, release: str) -> dict[str, str]:
     """Each page's text, by its file name."""
     runs = tables["runs"].select(["run_id", "experiment", "engine", "igcv", "leverage", *GRID]).to_pylist()
-    claims = _grouped([vars(claim) for claim in report.claims], "verdict")
-    of_the_paper = [
-        claim for claim in report.claims if claim.source.startswith((section.PAPER, section.DERIVED))
-    ]
+    of_the_paper = [claim for claim in report.claims if claim.source.startswith(section.PAPER)]
+    of_others = [claim for claim in report.claims if claim not in of_the_paper]
     values = {
         "header": header(tables, release),
         "repo_id": repo_id,
         "release": release,
         "version": __version__,
+        "notes": NOTES,
         "runs": runs,
-        "fits": sum(run["trials"] * (run["T"] + 1) for run in runs),
         "example": next((run for run in runs if run["run_id"] == "u_shape_rho2"), runs[0]),
         "leverages": Counter(run["leverage"] for run in runs if run["igcv"]),
         "sections": report.sections,
         "others": report.others,
-        "claims": {verdict: claims[verdict] for verdict in VERDICTS if verdict in claims},
+        "has_every_section": len(report.sections) == len(SECTIONS),
+        "claims": {"paper": of_the_paper, "others": of_others},
         "paper_reproduces": all(claim.verdict == section.REPRODUCED for claim in of_the_paper),
         "grid": list(_grid(runs)),
         "tables": {name: (LAYOUTS[name], len(table)) for name, table in tables.items()},
@@ -92,26 +97,27 @@ def render(tables: Tables, report: Report, repo_id: str | None, release: str) ->
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    engine.filters |= FILTERS | {"table": _markdown}
+    engine.filters |= FILTERS | {"table": _markdown, "tally": _tally}
     return {name: engine.get_template(template).render(values) for name, template in TEMPLATES.items()}
 
 
+def _tally(claims: list[CheckRow]) -> str:
+    """How many claims have each verdict, such as "7 reproduced and 2 not tested"."""
+    counts = Counter(claim.verdict for claim in claims)
+    return words.series(f"{counts[verdict]} {verdict}" for verdict in VERDICTS if counts[verdict])
+
+
 def _markdown(table: list[dict[str, str]]) -> str:
-    """From rows, by heading."""
+    """A Markdown table, from rows that are keyed by heading."""
     rows = [list(table[0]), ["---"] * len(table[0]), *(list(row.values()) for row in table)]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in rows)
 
 
 def _validation(records: list[Row]) -> Row:
-    left_out = [row for row in records if row["verdict"] == NOT_APPLICABLE]
     sources = _grouped([entry._asdict() for entry in logbook.entries()], "source")
     return {
         "passed": sum(row["verdict"] == PASSED for row in records),
         "checks": [_check(name, rows) for name, rows in _grouped(records, "name").items()],
-        "left_out": [
-            {"check": name, "why it does not apply": reason, "times": words.shown(times)}
-            for (name, reason), times in Counter((row["name"], row["detail"]) for row in left_out).items()
-        ],
         "false_alarm": tolerances.FALSE_ALARM,
         "logbook": {source: list(_grouped(entries, "what")) for source, entries in sources.items()},
     }

@@ -14,10 +14,10 @@ from selftrain.configs import OBSERVERS, Config
 from selftrain.configs.fields import Kind, PowerLaw, Spectrum, Spiked
 from selftrain.configs.messages import OBJECTS
 from selftrain.configs.settings import (
-    PAPERS_POWER_LAW_SIGNAL,
-    PAPERS_SIGNAL,
     PUBLISHED_TRIALS,
     PUBLISHED_WITH_EXPECTED_LEVERAGE,
+    USUAL_POWER_LAW_SIGNAL,
+    USUAL_SIGNAL,
     Since,
 )
 from selftrain.tables import schema
@@ -92,7 +92,7 @@ SETTINGS = {
         Column(
             "variant",
             TEXT,
-            "null for the paper's procedure and signal, else what differs",
+            "null for the paper's procedure with our usual signal, else what differs",
             nullable=True,
             since=2,
         ),
@@ -117,34 +117,35 @@ def described(run_id: str, config: Config) -> dict[str, Any]:
 
 
 def has_usual_signal(config: Config) -> bool:
-    """The paper's: a 1 on the spike, or ten leading ones where there is no unit bulk."""
-    return config.signal == (PAPERS_POWER_LAW_SIGNAL if config.spikes is None else PAPERS_SIGNAL)
+    """Whether the signal is a 1 on the spike, or ten leading ones where there is no unit bulk."""
+    return config.signal == (USUAL_POWER_LAW_SIGNAL if config.spikes is None else USUAL_SIGNAL)
 
 
 def variant(config: Config) -> str | None:
-    """All that sets a run apart from the paper's at the same s or α, n, ρ and σ."""
+    """All that sets a run apart from the usual one at the same s or α, n, ρ and σ."""
     differences = {name: value for name, value in config.departures.items() if name not in OBSERVERS}
     if not isinstance(config.covariance, Spectrum) and len(config.spikes or ()) <= 1:
         del differences["covariance"]
     if has_usual_signal(config):
         del differences["signal"]
-    return "; ".join(f"{name}={_label(value)}" for name, value in differences.items()) or None
+    return "; ".join(f"{name}={label(value)}" for name, value in differences.items()) or None
 
 
-def _label(value: object) -> str:
+def label(value: object) -> str:
+    """A setting's value, in a few characters."""
     match value:
         case Spiked():
-            return f"spiked {_label(value.spikes)}"
+            return f"spiked {label(value.spikes)}"
         case PowerLaw():
-            return f"power_law {_label(value.alpha)}"
+            return f"power_law {label(value.alpha)}"
         case bool():
             return str(value).lower()
         case Kind():
             return value.kind
         case tuple() if len(value) > LISTED:
-            return f"{_label(value[:LISTED])} ... ({len(value)})"
+            return f"{label(value[:LISTED])} ... ({len(value)})"
         case tuple():
-            return " ".join(map(_label, value)) or "0"
+            return " ".join(map(label, value)) or "0"
     return f"{value:g}" if isinstance(value, float) else str(value)
 
 

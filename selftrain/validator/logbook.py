@@ -54,13 +54,15 @@ def entries(name: str | None = None) -> list[Entry]:
 
 
 def best_rounds(runs: list[Run]) -> list[tuple[Run, int]]:
-    """The first run at each setting for which the earlier release published a best round, and that round."""
-    return [(next(filter(entry.matches, runs)), int(entry.values[0])) for entry in entries("best_round")]
+    """The earlier release's best rounds, each after a run at its setting. Empty if any run is lacking."""
+    published = entries("best_round")
+    found = [(run, int(entry.values[0])) for entry in published for run in runs if entry.matches(run)]
+    return found if len(found) == len(published) else []
 
 
 @check(
-    "logbook values",
-    "The logbook's deterministic values are met to their printed precision. One that we have no theory for "
+    "outside values",
+    "Values that other programs computed are met to their printed precision. One that we have no theory for "
     "is within Monte Carlo error and the finite-size allowance of the simulation.",
     knows=None,
 )

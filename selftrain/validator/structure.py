@@ -23,7 +23,7 @@ SHOWN = 5  # bad values of one column
 
 # The paper varies these, or they leave the procedure as it is.
 NO_VARIANT = MEASUREMENT | {"n", "p", "rho", "sigma", "T", "igcv", "experiment"}
-PAPERS_SIGNALS = {"unit bulk": [1], "other": [1] * 10}
+USUAL_SIGNALS = {"unit bulk": [1], "other": [1] * 10}
 
 
 class Dataset(NamedTuple):
@@ -152,9 +152,7 @@ def _departures(fields: dict[str, Any]) -> list[str]:
     covariance = fields["covariance"]
     usual = {name: field.default for name, field in Config.model_fields.items()}
     usual["n_fresh"] = fields["n"]
-    usual["signal"] = PAPERS_SIGNALS[
-        "unit bulk" if covariance["kind"] in ("isotropic", "spiked") else "other"
-    ]
+    usual["signal"] = USUAL_SIGNALS["unit bulk" if covariance["kind"] in ("isotropic", "spiked") else "other"]
     if covariance["kind"] != "spectrum" and len(covariance.get("spikes", ())) <= 1:
         usual["covariance"] = covariance
     return [name for name, value in fields.items() if name not in NO_VARIANT and value != usual[name]]

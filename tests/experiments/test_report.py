@@ -6,16 +6,22 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from matplotlib import style
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 import selftrain
 from selftrain import CheckError, project
-from selftrain.configs import altered
-from selftrain.experiments.igcv import IteratedGCV, captured
+from selftrain.configs import altered, parse_runs
+from selftrain.experiments import drawing
+from selftrain.experiments.evidence import Estimate, below
+from selftrain.experiments.igcv import IteratedGCV, excess
 from selftrain.experiments.report import SECTIONS, report_on
-from selftrain.experiments.section import Group, Measured
+from selftrain.experiments.section import Measured
 from selftrain.experiments.u_shape import UShape
-from tests.support.cases import power_law, raw, spiked
+from selftrain.generator.theory.laws import OneSpike
+from selftrain.tables.view import view
+from tests.support.cases import power_law, raw, spiked, tables_of
 from tests.support.pinned import every_section
 
 
@@ -28,16 +34,18 @@ def report_of(folder):
     return (folder / "out/REPORT.md").read_text("utf-8")
 
 
-def test_every_run_of_the_catalogue_has_a_section(sections):
-    assert {run.run_id for section in sections.values() for run in section.runs} == project.catalogue().keys()
+def test_every_run_of_the_catalogue_has_a_section():
+    assert {
+        run_id for kind in SECTIONS for run_id in (*kind.needs, *kind.background)
+    } == project.catalogue().keys()
 
 
 def test_a_part_of_the_catalogue_keeps_the_sections_that_it_fills(cli, tmp_path):
     assert cli("--only", "u_shape*", "--only", "anisotropy_spikes5")[0] == 0
     assert re.findall("^##+ (.*)", report_of(tmp_path), re.M) == [
-        *("Why does the risk fall and then rise?", "Other runs", "`anisotropy`", "The record")
+        *("Why does the risk fall and then rise?", "Related work", "Other runs", "`anisotropy`", "The record")
     ]
-    assert "results reproduce" not in (tmp_path / "out/README.md").read_text("utf-8")
+    assert "tested reproduce" not in (tmp_path / "out/README.md").read_text("utf-8")
 
 
 def test_runs_that_only_borrow_the_catalogues_names_get_no_conclusion(build, tmp_path):
@@ -69,17 +77,90 @@ def test_a_false_conclusion_stops_the_catalogues_own_runs_and_drops_the_section_
 ):
     runs = [run for run in published[1] if run.config.experiment == "u_shape"]
     assert list(report_on(runs).sections) == ["u_shape"]
-    monkeypatch.setattr(UShape, "conclusions", lambda _: {"it is so": False})
+    monkeypatch.setattr(
+        UShape, "conclusions", lambda it: {"it is so": [below(it.main, a=2.0, b=Estimate(1, 0.1))]}
+    )
     assert (report_on(runs).sections, list(report_on(runs).others)) == ({}, ["u_shape"])
-    with pytest.raises(CheckError, match="section u_shape:\n  it is so"):
+    failure = (
+        'section u_shape:\n  "it is so" is false for run "u_shape_rho2": a = 2, b = 1.00 ± 0.10\nRestore'
+    )
+    with pytest.raises(CheckError, match=failure):
         report_on([replace(run, config=project.catalogue()[run.run_id]) for run in runs])
 
 
-def test_a_catalogue_that_lost_a_run_names_the_mend(published, monkeypatch):
-    runs = [run for run in published[1] if run.run_id == "u_shape_rho1.5"]
-    monkeypatch.setattr(project, "catalogue", lambda: {run.run_id: run.config for run in runs})
-    with pytest.raises(CheckError, match="pass it with --configs"):
-        report_on(runs)
+@pytest.fixture
+def edited(tmp_path, monkeypatch):
+    """Replace the project's own runs by an edited copy, with one entry changed."""
+
+    def edit(entry, **fields):
+        entries = json.loads(project.CONFIGS.read_text("utf-8"))
+        changed = parse_runs(entries[entry] | fields)
+        before = {run_id.replace("run", entry, 1) for run_id in parse_runs(entries[entry])}
+        runs = {run_id.replace("run", entry, 1): run for run_id, run in changed.items()}
+        runs |= {run_id: run for run_id, run in project.catalogue().items() if run_id not in before}
+        monkeypatch.setattr(project, "catalogue", lambda: runs)
+
+    return edit
+
+
+def test_a_run_that_is_added_gets_a_plain_figure_and_leaves_the_section_as_it_was(cli, tmp_path, edited):
+    def section():
+        return report_of(tmp_path).split("## Why")[1].split("## ")[0]
+
+    assert cli("--only", "u_shape")[0] == 0
+    before = section()
+    edited("u_shape", sweep={"rho": [3, 1.75, 1.5, 2, 2.5]})
+    assert cli("--only", "u_shape")[0] == 0
+    assert section() == before
+    assert re.findall(r"\| `(u_shape_.*)` \|", report_of(tmp_path)) == ["u_shape_rho3", "u_shape_rho1.75"]
+    assert sorted(path.name for path in (tmp_path / "out/plots").iterdir()) == ["runs_1.png", "u_shape.png"]
+
+
+def test_a_run_that_is_removed_is_named_before_any_computing(cli, edited, computed):
+    edited("u_shape", sweep={"rho": [1.5, 2]})
+    status, said = cli("--only", "u_shape")
+    assert (status, computed) == (2, [])
+    assert "selftrain/experiments/u_shape.py:\n  u_shape_rho2.5" in said
+
+
+def test_a_changed_run_that_breaks_a_conclusion_is_named_with_its_values(cli, edited):
+    edited("u_shape", sigma=0.1)
+    status, said = cli("--only", "u_shape")
+    assert status == 1
+    assert re.search(r'falls and then rises" is false for run "u_shape_rho2": first = 0.08.*last = ', said)
+
+
+def test_a_run_of_a_kind_that_its_section_cannot_use_is_no_traceback(cli, edited):
+    edited("u_shape", covariance=power_law(), n=20, trials=2)
+    status, said = cli("--only", "u_shape")
+    assert (status, "cannot use its changed runs" in said) == (1, True)
+
+
+def test_a_changed_run_that_keeps_its_conclusions_is_drawn_and_its_sources_claims_lapse(
+    cli, tmp_path, edited
+):
+    edited("u_shape", covariance=spiked(30))
+    assert cli("--only", "u_shape")[0] == 0
+    assert "At s = 30, n = 500" in report_of(tmp_path)
+    assert re.search(r"the best round is 5, 2 and 1 .*not tested", report_of(tmp_path))
+
+
+def test_other_spikes_get_their_own_colours(sections):
+    changed = altered(sections["spikes"].several.config, covariance=spiked(100, 25, 5, 3))
+    (run,) = view(tables_of(runs := {"several_spikes": changed}), runs)
+    type(sections["spikes"])(sections["spikes"].by_id | {run.run_id: run}).draw(figure := Figure())
+    assert [text.get_text() for text in figure.axes[1].get_legend().get_texts()][-1] == "s = 3"
+
+
+@pytest.mark.parametrize("name", [kind.name for kind in SECTIONS])
+def test_no_legend_lies_over_a_panel_or_off_the_page(sections, name):
+    with style.context(["default", drawing.STYLE]):
+        sections[name].draw(figure := Figure())
+        FigureCanvasAgg(figure).draw()
+    for legend in filter(None, [*figure.legends, *(ax.get_legend() for ax in figure.axes)]):
+        box = legend.get_window_extent()
+        assert not any(box.overlaps(ax.bbox) for ax in figure.axes)
+        assert figure.bbox.contains(*box.min) and figure.bbox.contains(*box.max)
 
 
 def test_no_curve_is_clipped(sections):
@@ -127,8 +208,33 @@ def only_rising(runs):
     return each("selection", lambda _: 0, "t_star_true")(each("curve", np.sort, "sim_risk")(runs))
 
 
-def far_more_rows(runs):
-    return [replace(run, config=altered(run.config, n=10**5, n_fresh=10**5, p=2 * 10**5)) for run in runs]
+def configured(**fields):
+    return lambda runs: [replace(run, config=altered(run.config, **fields)) for run in runs]
+
+
+def only(part_of_id, change):
+    """The change, made to just the runs with that in their id."""
+    return lambda runs: [change([run])[0] if part_of_id in run.run_id else run for run in runs]
+
+
+def section_of(kind, runs):
+    return kind({run.run_id: run for run in runs})
+
+
+def rescaled_risk(run):
+    """A curve of the shape that the real run has."""
+    t, config = run.curve.t, run.config
+    if config.signal == (1,):
+        level = OneSpike.of(config).settled_risk(config.momentum)
+        return level + np.exp(-(0.8 - 0.75 * config.momentum) * t)
+    return 0.9 + (t - 10) ** 2 / 300
+
+
+def with_risk(run, risk, **columns):
+    error, factor = 1e-4 * risk, np.full(len(risk), 2.0)
+    curve = replace(run.curve, sim_risk=risk, sim_se=error, sim_B_se=error, interval_factor=factor, **columns)
+    best = {"t_star_true": int(risk.argmin()), "best_risk": risk.min(), "resolved": True}
+    return replace(run, curve=curve, selection=replace(run.selection, **best))
 
 
 def other_seeds(runs):
@@ -137,23 +243,35 @@ def other_seeds(runs):
 
 def sharpened(run):
     """The run as very many trials would give it, where its theory says how that is."""
-    curve = run.curve
-    if not curve.theory_source:
+    if run.config.rescale:
+        return replace(with_risk(run, rescaled_risk(run)), config=altered(run.config, trials=10**4))
+    if run.run_id.startswith("filter_off"):  # a filter keeps more signal, and more noise
+        kept = 1 - run.config.keep_share
+        parts = np.outer([0.6 - 0.2 * kept, 0.2 + (0.1 + 0.5 * run.config.sigma) * kept], run.curve.t >= 0)
+        return with_risk(run, parts.sum(axis=0), sim_B=parts[0], sim_V=parts[1], sim_V_se=1e-4 * parts[1])
+    if not run.curve.theory_source:
         return run
-    risk, error, factor = curve.theory_R, 1e-4 * curve.theory_R, np.full(len(curve.t), 2.0)
-    curve = replace(
-        curve, sim_risk=risk, sim_se=error, sim_B=curve.theory_B, sim_B_se=error, interval_factor=factor
-    )
-    best = {"t_star_true": run.selection.t_star_theory, "best_risk": risk.min(), "resolved": True}
-    run = replace(run, curve=curve, selection=replace(run.selection, **best))
-    if run.config.experiment in ("igcv", "power_law", "logbook", "controls", "covariates"):
+    risk, error = run.curve.theory_R, 1e-4 * run.curve.theory_R
+    run = with_risk(run, risk, sim_B=run.curve.theory_B)
+    if run.config.experiment not in ("igcv_atlas", "igcv_ridge", "igcv_size", "leverage", "stopping"):
         run = replace(run, config=altered(run.config, trials=10**4))
+    if run.config.experiment == "igcv_atlas":  # iGCV ends a little above the best round
+        above = 0.01 + 1e-5 * run.config.sigma * run.settings["spike"]
+        run = distorted(run, "stopping", lambda _: (1 + above) * risk.min(), "risk")
+        run = distorted(run, "selection", lambda _: 0.7, "share_within_1_high")
+    if run.config.experiment == "igcv_size":
+        scores = {"regret": 5 / run.config.n, "regret_high": 6 / run.config.n}
+        run = replace(run, stopping={"igcv": replace(run.stopping["igcv"], **scores)})
+    if run.config.experiment == "igcv_ridge":  # on 200 trials, in which iGCV is right and ridge helps
+        trial, t = np.indices((200, run.config.T + 1)).reshape(2, -1)
+        trials = replace(run.trials, trial=trial, t=t, risk=risk[t], igcv=risk[t])
+        run = replace(run, config=altered(run.config, trials=200), trials=trials)
     if run.config.experiment == "igcv":
         igcv = replace(
             run.igcv, true_risk=risk, igcv=risk + run.config.sigma**2, igcv_se=error, igcv_gap_se=error
         )
         trials = replace(run.trials, igcv=igcv.igcv[run.trials.t])
-        selection = replace(run.selection, t_star_igcv=best["t_star_true"], share_within_1=1.0)
+        selection = replace(run.selection, t_star_igcv=int(risk.argmin()), share_within_1_low=0.9)
         run = replace(run, igcv=igcv, trials=trials, selection=selection)
     if run.config.experiment == "leverage":
         run = replace(run, trials=replace(run.trials, igcv=run.trials.risk))
@@ -162,11 +280,12 @@ def sharpened(run):
         pilot = (1.2 if run.settings["variant"] else 0.5) * run.selection.tuned_ridge_risk
         scores = {"regret": 0.1, "regret_high": 0.12, "pilot_risk": pilot, "pilot_risk_se": 1e-3}
         stopping = {rule: replace(row, **scores) for rule, row in run.stopping.items()}
+        run = distorted(run, "selection", lambda _: 0.1, "regret")
         run = replace(
             run, trials=replace(run.trials, holdout=1 / run.trials.risk, pooled=pooled), stopping=stopping
         )
     if run.config.experiment == "logbook":  # whose errors stand for the spread of single trials
-        run = replace(run, curve=replace(curve, sim_se=10 * error))
+        run = replace(run, curve=replace(run.curve, sim_se=10 * error))
     return run
 
 
@@ -177,92 +296,119 @@ def sharp(published):
 
 # For each conclusion, a change to the tables that makes it false.
 REFUTATIONS = {
-    "u_shape": [
-        each("curve", np.sort, "sim_risk"),
-        each("curve", reverse, "theory_B"),
-        each("curve", times(1.03), "closed_form_R"),
-        each("curve", np.sort, "theory_V"),
-        each("curve", times(0.5), "theory_V"),
-        None,
-        each("curve", times(1.1), "closed_form_V"),
-    ],
-    "spikes": [
-        each("curve", reverse, "theory_R"),
-        each("selection", lambda _: 0, "t_star_true"),
-        each("directions", reverse, "sim_survival"),
-        each("curve", reverse, "sim_risk"),
-        each("curve", times(1.1), "theory_V"),
-    ],
-    "when_it_helps": [
-        each("selection", lambda t: max(t - 1, 0), "t_star_theory"),
-        lambda runs: [run for run in runs if run.config.rho <= 2 and run.config.sigma >= 1],
-        each("selection", lambda _: True, "theory_at_horizon"),
-    ],
-    "ridge": [
-        each("selection", lambda t: t and t + (t > 20), "t_star_theory"),
-        far_more_rows,
-        far_more_rows,
-        by_setting("curve", "sim_risk", lambda run: run.curve.sim_risk * (3 if run.config.T else 1)),
-        None,
-        each("selection", times(0.9), "tuned_ridge_risk"),
-        None,
-    ],
-    "finite_n": [
-        each("curve", lambda risk: risk - 1e-4, "closed_form_R"),
-        by_setting("curve", "closed_form_R", lambda run: run.curve.theory_R),
-        each("curve", times(1.02), "theory_R"),
-        each("selection", lambda _: 0, "t_star_closed_form"),
-    ],
-    "power_laws": [
-        each("selection", lambda _: 0, "t_star_true"),
-        each("facts", times(1.5), "kappa"),
-        each("selection", times(1.5), "tuned_ridge_risk"),
-        each("selection", lambda t: t * (t > 2), "t_star_theory"),
-    ],
-    "igcv": [
-        each("selection", lambda t: t + 1, "t_star_igcv"),
-        each("stopping", times(1.3), "risk"),
-        each("selection", lambda _: 0.5, "theory_gain"),
-        each("stopping", times(1.2), "risk"),
-        each("selection", lambda _: 0.1, "regret", "regret_low"),
-        by_setting("selection", "share_within_1", lambda run: 1 / run.config.rho),
-        other_seeds,
-        by_setting(
-            "trials",
-            "igcv",
-            lambda run: run.trials.igcv * (1 + run.trials.t * (run.config.leverage == "exact")),
-        ),
-        by_setting("trials", "risk", lambda run: run.trials.risk + run.config.ridge),
-        each("stopping", times(0.01), "regret"),
-    ],
-    "other_rules": [
-        by_setting("stopping", "regret_high", lambda _: 0),
-        by_setting("trials", "holdout", lambda run: run.trials.risk),
-        by_setting("trials", "pooled", lambda run: run.trials.igcv),
-        by_setting("trials", "pooled", lambda run: run.trials.risk),
-        each("stopping", times(3), "pilot_risk"),
-        each("stopping", times(0.5), "pilot_risk"),
-    ],
-    "other_procedures": [
-        by_setting("curve", "sim_risk", lambda run: run.curve.sim_risk / run.config.keep_share),
-        by_setting("curve", "sim_risk", lambda run: run.curve.sim_risk * run.config.keep_share),
-        each("selection", times(0.9), "best_risk"),
-        each("curve", times(1.1), "theory_R"),
-        each("curve", times(0.6), "sim_risk"),
-        each("curve", times(2), "exact_R"),
-        by_setting("curve", "sim_risk", lambda run: run.curve.sim_risk / run.config.keep_share),
-        each("curve", times(1.1), "theory_R"),
-    ],
+    # u_shape
+    "the risk falls and then rises": each("curve", np.sort, "sim_risk"),
+    "Theorem 3.2 is close to the exact mean": each("curve", times(1.03), "closed_form_R"),
+    "the theorem's V runs low": each("curve", times(1.1), "closed_form_V"),
+    "the last model, rescaled, is far better than the best round": each("curve", times(4), "theory_V"),
+    "a fixed multiplier leaves a U": each("curve", lambda v: 0.5 ** np.arange(len(v)), "theory_V"),
+    # spikes
+    "with no spike the risk never turns": each("curve", lambda risk: np.roll(risk, 3), "theory_R"),
+    "weak spikes fade first": each("directions", reverse, "sim_survival"),
+    "with signal on weak spikes too, round 0 is best": only(
+        "several", each("selection", lambda _: 1, "t_star_true")
+    ),
+    "the direction settles at PCA's overlap": each("curve", times(1.1), "theory_V"),
+    "the power law gives a U": only_rising,
+    "tuned ridge is better on the power laws with a small ρ": each(
+        "selection", times(1.5), "tuned_ridge_risk"
+    ),
+    "self-training is better on the wide power law": each("selection", times(0.8), "tuned_ridge_risk"),
+    # averaged
+    "on the strong spike the risk does not rise again": only(
+        "strong_momentum", lambda runs: [with_risk(runs[0], runs[0].curve.sim_risk + runs[0].curve.t / 1e3)]
+    ),
+    "on one spike, more momentum ends lower": only("weak_momentum0.5", each("curve", times(5), "sim_risk")),
+    "on one spike it ends below the best plain round and tuned ridge": each(
+        "selection", times(0.1), "tuned_ridge_risk"
+    ),
+    "the formula gives the level on the strong spike": each("curve", times(1.2), "sim_risk"),
+    "with the most momentum, the weaker spikes are still falling": each("curve", np.sort, "sim_risk"),
+    "the faint spike is below PCA's threshold": only("faint", configured(covariance=spiked(2.5))),
+    "momentum alone lowers the least risk": only("unscaled", each("curve", times(1.5), "sim_risk")),
+    "momentum alone leaves a U": only("unscaled", only_rising),
+    "the top component is better still": each("curve", times(0.5), "sim_risk"),
+    "a multiplier helps ridge too, but less": each("curve", times(8), "sim_risk"),
+    "on two spikes the U comes back": only("two_spikes", only_rising),
+    "tuned ridge is better on the power law and off the spike": each(
+        "selection", times(1.2), "tuned_ridge_risk"
+    ),
+    # when_it_helps
+    "the inequality says whether a later round is best": each(
+        "selection", lambda t: max(t - 1, 0), "t_star_theory"
+    ),
+    "no run ends before its best round": each("selection", lambda _: True, "theory_at_horizon"),
+    # ridge
+    "the formula's round is at most one off": each(
+        "selection", lambda t: t and t + (t > 20), "t_star_theory"
+    ),
+    "self-training wins in one window or in none": only("rival_spikes25", configured(n=10**5, p=2 * 10**5)),
+    "the main setting has a window, and some other has none": only("rival_spikes25", configured(n=60, p=120)),
+    "no simulated contest clearly goes against the window": only(
+        "rival", each("curve", times(3), "sim_risk")
+    ),
+    "ridge first beats both on the power law": each("selection", times(0.8), "tuned_ridge_risk"),
+    # finite_n
+    "the gap falls as 1/n": each("curve", lambda risk: risk - 1e-4, "closed_form_R"),
+    "the theorem is far off for a spike above n": by_setting(
+        "curve", "closed_form_R", lambda run: run.curve.theory_R
+    ),
+    "the one term closes the gap": each("curve", times(1.02), "theory_R"),
+    "it does less well nearer to ρ = 1": only("descent", each("curve", times(1.03), "closed_form_R")),
+    "the theorem's round costs little": each("selection", lambda _: 0, "t_star_closed_form"),
+    # igcv
+    "mean iGCV is least at the best round": only(
+        "expected_rho", each("selection", lambda t: t + 1, "t_star_igcv")
+    ),
+    "it ends little above the best round in the median setting": each("stopping", times(1.1), "risk"),
+    "it does worst at the strongest spike and the most noise": only(
+        "spikes5_", each("stopping", times(2), "risk")
+    ),
+    "it does little harm where round 0 is best": each("stopping", times(1.1), "risk"),
+    "its regret is smaller with more rows": each("stopping", lambda _: 0.1, "regret", "regret_high"),
+    "it misses the round more often near ρ = 1": each("selection", lambda _: 0.95, "share_within_1_high"),
+    "paired runs share their data": other_seeds,
+    "expected leverage mostly picks exact iGCV's round": only("_exact_", each("trials", np.negative, "igcv")),
+    "a choice among ridges lowers the risk": by_setting(
+        "trials", "risk", lambda run: run.trials.risk + run.config.ridge
+    ),
+    # other_rules
+    "leave-one-out has about iGCV's regret": each("selection", times(0.5), "regret"),
+    "a hold-out split is worse": by_setting("trials", "holdout", lambda run: run.trials.risk),
+    "pooled is better in strong directions": by_setting("trials", "pooled", lambda run: run.trials.igcv),
+    "pooled is not clearly better elsewhere": by_setting("trials", "pooled", lambda run: run.trials.risk),
+    "the pilot beats both in strong directions": each("stopping", times(3), "pilot_risk"),
+    "the pilot loses to ridge elsewhere": each("stopping", times(0.5), "pilot_risk"),
+    # other_procedures
+    "filtering helps on the spike": only("on_spike_keep", each("curve", times(2), "sim_risk")),
+    "a filter beats fitting all that it draws": only("fresh160", each("curve", times(0.5), "sim_risk")),
+    "no filtered run clearly leaves its theory": each("curve", times(1.1), "theory_R"),
+    "off the spike, a filter keeps more signal and more noise": only(
+        "quiet_keep_share1", each("curve", times(2), "sim_V")
+    ),
+    "that hurts with noisy labels": only("off_spike_keep", each("curve", times(0.5), "sim_risk")),
+    "that helps with clean labels": only("quiet_keep_share0", each("curve", times(1.2), "sim_risk")),
+    "independent entries follow the Gaussian theory": each("curve", times(1.1), "theory_R"),
+    "unequal rows do not": each("curve", times(0.6), "sim_risk"),
+    "their own exact mean holds": each("curve", times(1.01), "theory_R"),
 }
 
 
+def holds(findings):
+    return bool(findings) and all(each.holds for each in findings)
+
+
 @pytest.mark.parametrize("kind", SECTIONS, ids=lambda kind: kind.name)
-def test_each_conclusion_is_false_on_tables_that_refute_it(kind, sharp):
+def test_each_conclusion_holds_on_sharp_tables_and_is_false_on_tables_that_refute_it(kind, sharp):
     section = sharp[kind.name]
-    assert all(section.conclusions().values())
-    for conclusion, refute in zip(section.conclusions(), REFUTATIONS[kind.name], strict=True):
-        if refute:  # else it rests on the theory alone
-            assert not kind(Group(refute(section.runs))).conclusions()[conclusion], conclusion
+    conclusions = section.conclusions()
+    assert [name for name, findings in conclusions.items() if not holds(findings)] == []
+    refuted = {name: section_of(kind, REFUTATIONS[name](section.by_id.values())) for name in conclusions}
+    assert [name for name in conclusions if holds(refuted[name].conclusions()[name])] == []
+
+
+def test_every_refutation_has_its_conclusion(sharp):
+    assert sorted(name for section in sharp.values() for name in section.conclusions()) == sorted(REFUTATIONS)
 
 
 @pytest.mark.parametrize(
@@ -279,76 +425,59 @@ def test_a_verdict_follows_its_cases(cases, verdict):
     assert Measured("", cases).verdict == verdict
 
 
-# For the start of each claim, a change to the tables on which it clearly fails.
+# For each claim, by the name of its method, a change to the tables on which it clearly fails.
 COUNTER_EXAMPLES = {
-    "With a strong spike, the risk": only_rising,
-    "The bias grows": each("curve", reverse, "sim_B"),
-    "At s = 25 and ρ = 1.5, 2 and 2.5, the best": lambda runs: each(
-        "selection", lambda t: t + 1, "t_star_true"
-    )(each("curve", lambda x: np.roll(x, 1), "sim_risk")(runs)),
-    "With no spike, the risk is monotone": each(
-        "curve", lambda risk: risk + np.arange(len(risk)) / 20, "sim_risk"
-    ),
-    "Each spike fades": each("directions", times(0.95), "sim_survival"),
-    "With no spike, the mean": each("curve", times(1.05), "sim_risk"),
-    "The model's direction": each("curve", times(1.1), "theory_V"),
-    "Self-training helps exactly": each("selection", lambda _: 1, "t_star_theory"),
-    "Any s > 1": each("selection", lambda _: 0, "t_star_theory"),
-    "The variance decays": each("curve", reverse, "theory_V"),
-    "Self-training can beat": by_setting(
-        "curve", "sim_risk", lambda run: run.curve.sim_risk * (9 if run.config.T else 1)
-    ),
-    "A strong spike's best round": each("selection", lambda t: t and t + (t > 20), "t_star_theory"),
-    "The Lambert function also": each("selection", times(1.2), "theory_best_risk"),
-    "At a finite n": by_setting(
-        "curve", "sim_risk", lambda run: run.curve.sim_risk * (9 if run.config.T else 1)
-    ),
-    "One added term": each("curve", times(1.02), "theory_R"),
-    "Theorem 3.2's risks": each("curve", times(1.01), "closed_form_R"),
-    "Those risks as a mean": each("curve", times(1.2), "sim_risk"),
-    "κ and the first risk": each("facts", times(1 + 1e-8), "kappa"),
-    "The risk is U-shaped for a power": only_rising,
-    "The deterministic equivalent gives": each("curve", times(1.11), "sim_risk"),
-    "iGCV estimates": each("igcv", times(1.11), "igcv"),
-    "At s = 25 and ρ = 1.5, 2 and 2.5, iGCV": each("igcv", reverse, "igcv"),
-    "At s = 25, iGCV's round": each("selection", lambda _: 0.99, "share_within_1"),
-    "A student fits": each("curve", times(1e4), "sim_residual"),
-    "With p < n − 1": each("curve", times(1.01), "sim_risk"),
+    "has_a_u": only_rising,
+    "bias_grows": each("curve", reverse, "sim_B"),
+    "best_rounds": lambda runs: [with_risk(run, np.roll(run.curve.sim_risk, 1)) for run in runs],
+    "monotone": each("curve", lambda risk: risk + np.arange(len(risk)) / 20, "sim_risk"),
+    "rates": each("directions", times(0.95), "sim_survival"),
+    "later_rounds": each("curve", times(1.11), "sim_risk"),
+    "always_a_u": each("selection", lambda _: 0, "t_star_theory"),
+    "variance_decays": each("curve", reverse, "theory_V"),
+    "can_beat_ridge": only("rival", each("curve", times(9), "sim_risk")),
+    "limit": each("curve", times(1.02), "sim_risk"),
+    "formula": each("curve", times(1.01), "closed_form_R"),
+    "solver": each("facts", times(1 + 1e-8), "kappa"),
+    "unbiased": each("igcv", times(1.11), "igcv"),
+    "picks": each("igcv", reverse, "igcv"),
 }
-CLAIMS = [
-    (kind, claim)
-    for kind in SECTIONS
-    for claim in kind.claims()
-    if not claim.statement.startswith("Its numbers")
-]
+# These report on a source's own trials, so tables that disagree with them decide nothing.
+DISAGREEMENTS = {
+    "six_trials": each("curve", times(1.2), "sim_risk"),
+    "own_residual": each("curve", times(1e4), "sim_residual"),
+}
+UNTESTABLE = ("their_source", "always_near")
+CLAIMS = {
+    f"{kind.name}.{claim.measure.__name__}": (kind, claim) for kind in SECTIONS for claim in kind.claims()
+}
 
 
-@pytest.mark.parametrize(("kind", "claim"), CLAIMS, ids=[claim.statement for _, claim in CLAIMS])
-def test_each_claim_holds_on_sharp_tables_and_fails_on_a_counter_example(kind, claim, sharp):
-    (spoil,) = (change for start, change in COUNTER_EXAMPLES.items() if claim.statement.startswith(start))
-    before, after = (
-        claim.measure(each).cases for each in (sharp[kind.name], kind(Group(spoil(sharp[kind.name].runs))))
-    )
-    assert True in before
-    assert after.count(False) > before.count(False)
+@pytest.mark.parametrize(("kind", "claim"), CLAIMS.values(), ids=CLAIMS)
+def test_each_claim_holds_on_sharp_tables_and_not_on_a_counter_example(kind, claim, sharp):
+    name, section = claim.measure.__name__, sharp[kind.name]
+    assert claim.measure(section).verdict == ("not tested" if name in UNTESTABLE else "reproduced")
+    if name not in UNTESTABLE:
+        spoilt = claim.measure(
+            section_of(kind, (COUNTER_EXAMPLES | DISAGREEMENTS)[name](section.by_id.values()))
+        )
+        assert spoilt.verdict in (["inconclusive"] if name in DISAGREEMENTS else ["not reproduced", "partly"])
 
 
 @pytest.mark.parametrize(("column", "verdict"), [("igcv_se", "reproduced"), ("igcv_gap_se", "inconclusive")])
 def test_the_bound_on_igcvs_bias_rests_on_the_paired_error(sharp, column, verdict):
-    section = IteratedGCV(Group(each("igcv", times(1000), column)(sharp["igcv"].runs)))
+    section = section_of(IteratedGCV, each("igcv", times(1000), column)(sharp["igcv"].by_id.values()))
     assert IteratedGCV.unbiased.measure(section).verdict == verdict
 
 
-def test_the_share_of_the_gain_that_igcv_captures(sharp):
-    run = sharp["igcv"].exact[0]
-    first, least = run.curve.sim_risk[0], run.curve.sim_risk.min()
-    quarter = distorted(run, "stopping", lambda _: 0.75 * first + 0.25 * least, "risk")
-    assert captured(quarter) == pytest.approx(0.25)
+def test_how_far_igcv_ends_above_the_best_round_is_that_of_the_single_trials(published):
+    (run,) = (run for run in published[1] if run.run_id == "stopping_spike")
+    risk, picked = run.by_trial(run.trials.risk), run.by_trial(run.trials.igcv).argmin(axis=0)
+    assert excess(run) == pytest.approx(np.choose(picked, risk).mean() / risk.mean(axis=1).min() - 1)
 
 
 def test_the_lead_changes_hands_at_the_ends_of_the_window(sharp):
     for end, lead in zip(sharp["ridge"].main.window, ([-1, 1], [1, -1]), strict=True):
-        sweep = {"covariance.spikes": [[0.95 * end], [1.05 * end]]}
-        result = selftrain.predict_risk(raw(n=500, T=40, sweep=sweep))
-        ours = result.to_pandas().groupby("spike").equivalent_R.min().to_numpy()
-        assert np.sign(result.to_pandas("selection").tuned_ridge_risk - ours).tolist() == lead
+        sweep = {"covariance.spikes": [[0.99 * end], [1.01 * end]]}
+        best = selftrain.predict_risk(raw(n=500, T=40, sweep=sweep)).to_pandas("selection")
+        assert np.sign(best.tuned_ridge_risk - best.theory_best_risk).tolist() == lead

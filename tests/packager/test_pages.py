@@ -1,9 +1,13 @@
 """The card and the report: what they say is pinned, short, and linked to files that exist."""
 
 import re
+from functools import partial
 
+import datasets
+import numpy as np
 import pytest
 
+import selftrain
 from selftrain import project
 from selftrain.tables.layouts import LAYOUTS
 from tests.support import pinned
@@ -48,6 +52,41 @@ def test_the_pages_show_every_figure_and_column(reduced):
     assert all(f"| `{column.name}` |" in card for layout in LAYOUTS.values() for column in layout.columns)
     assert "tags: [tabular" in card
     assert not re.search(r"\b(nan|None|inf)\b", card + report)
+
+
+@pytest.mark.parametrize("page", ["README.md", "REPORT.md"])
+def test_githubs_markdown_leaves_the_formulas_as_they_are(page):
+    """It drops a backslash before punctuation, escapes < and >, and takes paired asterisks for emphasis."""
+    formulas = re.findall(r"\$\$(.*?)\$\$", (project.TEMPLATES / page).read_text("utf-8"), re.DOTALL)
+    assert [formula for formula in formulas if re.search(r"\\[^A-Za-z]|[*<>&]|\W_", formula)] == []
+
+
+def test_every_number_on_the_card_follows_from_the_lines_that_it_gives(reduced, published):
+    tables, runs = published
+    card = pinned.pages_with_every_section(tables, runs, pinned.every_section(runs))["README.md"]
+    (block,) = re.findall(r"Recompute the numbers.*?```python\n(.*?)```", card, re.DOTALL)
+    load = partial(datasets.load_dataset, keep_in_memory=True)
+    names = {"repo": str(reduced), "load_dataset": load, "np": np, "selftrain": selftrain}
+    names["curves"] = tables["trajectories"].to_pandas()
+    exec(block, names)
+    computed = np.hstack(list(names["numbers"].values())).tolist()
+
+    prose = card.split("\n---\n", 1)[1].split("## Licence")[0]
+    prose = re.sub(
+        r"<details>.*?</details>|```.*?```|`.*?`|\]\(.*?\)|## Tables.*?(?=## How)", "", prose, flags=re.S
+    )
+    prose = re.sub(r"\b[snρσ] = [\d,.]*\d|[Rr]ound 0|size 1", "", prose)  # settings and definitions
+    printed = re.findall(r"(\d[\d,]*(?:\.\d+)?)(%?)", prose)
+
+    def rounds_to(value, text, percent):
+        value, digits = value * (100 if percent else 1), text.replace(",", "")
+        if len(digits.strip("0.")) <= 2 and float(f"{value:.2g}") == float(digits):
+            return True
+        return f"{value:.{len(digits.partition('.')[2])}f}" == digits
+
+    assert len(printed) > 15
+    assert [each for each in printed if not any(rounds_to(value, *each) for value in computed)] == []
+    assert [value for value in computed if not any(rounds_to(value, *each) for each in printed)] == []
 
 
 def broken_links(pages):

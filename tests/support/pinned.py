@@ -10,7 +10,6 @@ from matplotlib.text import Text
 from selftrain import project
 from selftrain.configs import expanded
 from selftrain.experiments.report import SECTIONS, Report, report_on
-from selftrain.experiments.section import Group
 from selftrain.manifest import digest
 from selftrain.packager import pages
 
@@ -21,22 +20,21 @@ ROUNDING_ERROR = 1e-11
 
 def every_section(runs):
     """Even those whose conclusions so few trials do not bear out."""
-    of = {
-        kind: Group(r for label in kind.labels for r in runs if r.config.experiment == label)
-        for kind in SECTIONS
-    }
-    return {kind.name: kind(its) for kind, its in of.items()}
+    return {kind.name: kind({run.run_id: run for run in runs}) for kind in SECTIONS}
+
+
+def pages_with_every_section(tables, runs, sections):
+    return pages.render(tables, Report(sections, {}, report_on(runs).claims), project.OFFICIAL_REPO, "data-0")
 
 
 def snapshot(tables, runs):
     sections = every_section(runs)
-    report = Report(sections, {}, report_on(runs).claims)
     conclusions = [
-        f"{name}: {conclusion}: {bool(holds)}"
+        f"{name}: {conclusion}: {all(each.holds for each in findings)}"
         for name, section in sections.items()
-        for conclusion, holds in section.conclusions().items()
+        for conclusion, findings in section.conclusions().items()
     ]
-    return pages.render(tables, report, project.OFFICIAL_REPO, "data-0") | {
+    return pages_with_every_section(tables, runs, sections) | {
         "checks.txt": "\n".join([*_checks(tables["checks"]), *conclusions, ""]),
         "figures.txt": "\n".join(
             [*(line for name in sections for line in _figure(name, sections[name])), ""]

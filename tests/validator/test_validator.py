@@ -130,7 +130,7 @@ PASSES_AND_SKIPS = {
     "stopping scores": (IGCV, ""),
     "stopping scores against trials": (IGCV, "expected"),
     "invariants": (f"stop pooled shifted {NO_THEORY} still reused few confident {UNEQUAL}", ""),
-    "logbook values": ("note solver ridge refit", ""),
+    "outside values": ("note solver ridge refit", ""),
     "closed form at large n": ("u note solver spikes stop pooled expected few", UNEQUAL),
     "risk against exact mean": ("u note stop pooled expected still reused edge unequal", "solver edge"),
     "bias against exact mean": ("u note stop pooled expected still reused edge unequal", "solver edge"),
@@ -185,7 +185,7 @@ def test_a_run_meets_a_logbook_entry_by_its_whole_setting():
     later = {"ridge_fresh": 1}, {"covariance_fresh": spiked(3)}, {"keep_share": 0.5}, {"n_fresh": 90}
     runs = {str(i): config(T=1, trials=1, **fields) for i, fields in enumerate(later)}
     runs["same"] = config(T=2, trials=2, seed=9, igcv=True, experiment="mine")
-    rows = [row for row in validate(tables_of(runs), runs) if row.name == "logbook values"]
+    rows = [row for row in validate(tables_of(runs), runs) if row.name == "outside values"]
     assert [row.run_id for row in rows] == ["same", "same", None, None, None]
     assert [entry.values for entry in logbook.entries("best_round")] == [[5], [2], [1]]
 
@@ -242,10 +242,10 @@ def test_the_tolerances_are_the_documented_ones(rows, summaries):
     term = (6 / dof + 1e-7) * (curve.sim_risk[t] + 0.64)
     assert standard_errors(run, t) * run.igcv.igcv_gap_se[t] + term == tolerance
 
-    run, curve, t, tolerance = published("logbook values", "refit")
+    run, curve, t, tolerance = published("outside values", "refit")
     allowance = share(run, T=0, design="fresh") * [0.51005261, 0.42505684][t] + 5e-9
     assert standard_errors(run, t) * curve.sim_se[t] + allowance == tolerance
-    assert published("logbook values", "note")[3] == 0.005
+    assert published("outside values", "note")[3] == 0.005
 
     run, curve, t, tolerance = published("survival against equivalent", "spikes")
     spike = run.directions
