@@ -186,7 +186,9 @@ def score_procedures(
     Returns:
         A row for each run, procedure and round `t`, with the mean `risk` and its standard error `risk_se`.
         `difference` is that risk less the risk of `self_training` at its best round, with a paired 95%
-        interval from `difference_low` to `difference_high`.
+        interval from `difference_low` to `difference_high`. Errors and intervals are NaN if the trials are
+        too few for them, which is soon the case for a small n. `tuned_ridge` is left out where its theory
+        declines, as it does for few rows or rows of unequal length.
 
     >>> import selftrain
     >>> config = {"covariance": {"kind": "spiked", "spikes": [25]}, "signal": [1], "n": 30, "rho": 2, "T": 1}
@@ -214,8 +216,8 @@ def draw_trial(config: ConfigLike, i: int) -> Trial:
     """
     run = parse_config(config)
     if not ENGINES[run.engine].forms_matrices:
-        mend = f'set "engine": "{matrix_engine()}" to draw trials'
-        raise InputError(f"the {run.engine} engine forms no matrices; {mend}")
+        fix = f'set "engine": "{matrix_engine()}" to draw trials'
+        raise InputError(f"the {run.engine} engine forms no matrices; {fix}")
     if not isinstance(i, Integral) or not 0 <= i < run.trials:
         raise InputError(f"this run has no trial {i!r}; its trials are 0 to {run.trials - 1}")
     return Trial(run, int(i))

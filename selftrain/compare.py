@@ -90,7 +90,7 @@ class Sheet:
             if is_comment:
                 self.comments += 1
             elif len(cells) != width and (any(cells[width:]) or any(self.header[len(cells) :])):
-                raise self.fault(f"{len(cells)} cells under {width} columns; mend the row")
+                raise self.fault(f"{len(cells)} cells under {width} columns; fix the row")
             else:
                 yield cells
 
@@ -170,7 +170,7 @@ class Comparison:
                 values[at] = value
 
     def _position(self, sheet: Sheet, run_id: str, cell: str) -> int | None:
-        """Of a row's run and round among the build's, if it has them."""
+        """The place of a row's run and round among the build's rows, if it has them."""
         if cell and not run_id:
             raise sheet.fault("run_id is empty; fill it in on every row")
         if run_id not in self._runs:

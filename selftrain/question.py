@@ -93,8 +93,11 @@ def _helps(found: Answer, best: int) -> Iterator[str]:
 def _rivals(found: Answer, least: float) -> Iterator[str]:
     """What predicting zero and tuned ridge would do."""
     run, tuned = found.config, found.theories.trusted_ridge
-    if least > null_risk(run) * (1 + NEAR_LIMIT):
-        yield f"Predicting zero does better, with a risk of {_told_apart(null_risk(run), least)[0]}."
+    zero = null_risk(run)
+    if least > zero * (1 + NEAR_LIMIT):
+        yield f"Predicting zero does better, with a risk of {_told_apart(zero, least)[0]}."
+    else:
+        yield f"Predicting zero has a risk of {zero:.3g}."
     if not found.theories.tuned_ridge:
         yield "Tuned ridge has no theory for rows of unequal length."
     elif not tuned:
@@ -132,10 +135,12 @@ def _fields(settings: Sequence[str]) -> dict[str, object]:
         key, equals, value = setting.partition("=")
         if not equals:
             raise InputError(f'"{setting}" has no value; write KEY=VALUE with no spaces, such as spike=25')
+        if key == "rescale":
+            raise InputError("a rescaled run has no theory by round; use selftrain.simulate instead")
         if key not in KEYS:
             close = difflib.get_close_matches(key, KEYS, n=1)
-            mend = f'did you mean "{close[0]}"?' if close else f"use one of {', '.join(KEYS)}"
-            raise InputError(f'"{key}" is not a setting; {mend}')
+            fix = f'did you mean "{close[0]}"?' if close else f"use one of {', '.join(KEYS)}"
+            raise InputError(f'"{key}" is not a setting; {fix}')
         if key in fields:
             raise InputError(f"{key} is given twice; keep one")
         try:

@@ -116,6 +116,7 @@ def false_sentences(said, curves, last, zero):
                 printed(first, risk[0]) and printed(least, zero) and curves.variance[-1] < 1e-8 * zero
             )
         ),
+        r"Predicting zero has a risk of (\S+)\.": lambda it: printed(it, zero),
         r"No round does better than predicting zero\.": lambda: risk.min() * tie >= zero,
         r"Predicting zero does better, with a risk of (\S+)\.": lambda it: (
             printed(it, zero) and zero < seen.min()
@@ -250,6 +251,7 @@ def test_each_kind_of_answer(cli, setting, words):
         ("spike=-1 n=500 rho=2", "spike: is -1"),
         ("spike=nan n=500 rho=2", "make it a finite number"),
         ("spike=2 n=1.5 rho=2", "a whole number"),
+        ("spike=2 n=500 rho=2 rescale=true", "use selftrain.simulate"),
         ("spike=2 spike=3", "given twice"),
         ("n=500 rho=2", "give either spike"),
         ("spike=2 alpha=1 n=500 rho=2", "give either spike"),

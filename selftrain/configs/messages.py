@@ -1,4 +1,4 @@
-"""Pydantic's errors as `field: what is wrong; the mend`."""
+"""Pydantic's errors as `field: what is wrong; the fix`."""
 
 import difflib
 import reprlib

@@ -7,7 +7,7 @@ the earlier ones. So a rule sits on the last field that it reads, and all faults
 import math
 from collections.abc import Generator, Mapping, Sized
 from fractions import Fraction
-from itertools import pairwise, takewhile
+from itertools import takewhile
 from typing import Any, Self
 
 from pydantic import (
@@ -104,7 +104,7 @@ class Config(Settings):
         if covariance and (p := info.data.get("p")):
             require_p_eigenvalues(covariance, p)
         if covariance and "signal" in info.data:  # only the later covariance comes after it
-            require_falling(covariance, info.data["signal"])
+            require_strongest_first(covariance, info.data["signal"])
         return covariance
 
     @field_validator("signal")
@@ -113,7 +113,7 @@ class Config(Settings):
         if isinstance(signal, tuple) and (p := info.data.get("p")) and len(signal) > p:
             raise ValueError(f"{len(signal)} coordinates do not fit in p {p}; shorten it, or raise p")
         if info.data.get("covariance"):
-            require_falling(info.data["covariance"], signal)
+            require_strongest_first(info.data["covariance"], signal)
         return signal
 
     @field_validator("design")
@@ -276,17 +276,14 @@ def require_p_eigenvalues(covariance: Covariance, p: int) -> None:
         )
 
 
-def require_falling(covariance: Covariance, signal: Signal) -> None:
+def require_strongest_first(covariance: Covariance, signal: Signal) -> None:
     """A signal that does not list all its coordinates is meant for the leading, strongest directions."""
     if not isinstance(covariance, Spectrum):
         return
     values = covariance.eigenvalues
-    if isinstance(signal, PowerLaw):
-        in_order = all(earlier >= later for earlier, later in pairwise(values))
-    else:
-        leading, rest = values[: len(signal)], values[len(signal) :]
-        in_order = not any(signal) or not rest or min(leading) >= max(rest)
-    if not in_order:
+    leading = values[: 1 if isinstance(signal, PowerLaw) else len(signal)]
+    has_signal = isinstance(signal, PowerLaw) or any(signal)
+    if has_signal and max(leading) < max(values):
         raise ValueError(
             "the eigenvalues do not start with the strongest, so the signal would lie on weaker directions; "
             "sort them in falling order (eigvalsh's need [::-1]), or list all p coordinates of the signal"

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from selftrain.configs import Runs
 from selftrain.experiments import drawing, words
 from selftrain.experiments.drawing import COLOURS, Curve
-from selftrain.tables.layouts import Tables
+from selftrain.tables.layouts import Tables, variant
 from selftrain.tables.view import Run, view
 
 LONGEST_LABEL = 40
@@ -48,7 +48,8 @@ def plot(tables: Tables, configs: Runs, ax: Axes | None) -> Axes:
             drawing.draw_tuned_ridge(ax, ridge)
             if "igcv" in tables:
                 drawing.draw_igcv(ax, *view(tables, configs))
-            ax.set_title(words.setting(*configs.values()))
+            (config,) = configs.values()
+            ax.set_title("\n".join(filter(None, [words.setting(config), variant(config)])))
         elif len(configs) <= len(COLOURS):
             _draw_few(ax, curves, [", ".join(each) for each in words.differences(configs)])
         else:

@@ -73,6 +73,7 @@ class Averaged(Section):
     def conclusions(self) -> Conclusions:
         one_spike = (self.strong, self.weak, self.faint)
         faint, plain = self.faint.law, self.strong.plain
+        noiseless = altered(plain.config, sigma=0)
         return {
             "on the strong spike the risk does not rise again": [
                 finding(run, not evidence.above_least(run)[-1], least=least_risk(run), last=last_risk(run))
@@ -98,8 +99,9 @@ class Averaged(Section):
             "the faint spike is below PCA's threshold": [
                 below(self.faint.plain, s=faint.s, threshold=faint.threshold)
             ],
-            "momentum alone lowers the least risk": [
-                below(self.unscaled, least=least_risk(self.unscaled), plain=least_risk(plain))
+            "momentum alone helps, but less": [
+                below(self.unscaled, least=least_risk(self.unscaled), plain=least_risk(plain)),
+                below(self.unscaled, rescaled=last_risk(self.main), least=least_risk(self.unscaled)),
             ],
             "momentum alone leaves a U": evidence.has_a_u([self.unscaled]),
             "the top component is better still": [
@@ -108,6 +110,13 @@ class Averaged(Section):
             "a multiplier helps ridge too, but less": [
                 below(self.main, last=last_risk(self.main), rescaled_ridge=self.rescaled_ridge),
                 below(plain, rescaled_ridge=self.rescaled_ridge, ridge=plain.selection.tuned_ridge_risk),
+            ],
+            "with noiseless labels, the settled risk can exceed round 0's": [
+                below(
+                    plain,
+                    round_0=theory.of(noiseless).best_curves.risk[0],
+                    settled=OneSpike.of(noiseless).settled_risk(),
+                )
             ],
             "on two spikes the U comes back": evidence.has_a_u(self.two_spikes.rescaled),
             "tuned ridge is better on the power law and off the spike": [

@@ -49,9 +49,7 @@ class FiniteN(Section):
         self.worst = max(self.cells, key=_times_the_limit)
         self.worst_ratio = _times_the_limit(self.worst)
         self.gap = max(map(_gap_with_leak, self.cells))
-        self.equivalent_gap = max(
-            np.abs(run.curve.equivalent_R / run.curve.exact_R - 1).max() for run in self.cells
-        )
+        self.equivalent_gap = max(map(_gap_of_the_equivalent, self.cells))
         self.near_square = self.by_id[NEAR_SQUARE]
         self.near_square_gap = _gap_with_leak(self.near_square)
         self.cost = max(map(_cost_of_the_limits_round, self.cells))
@@ -73,6 +71,10 @@ class FiniteN(Section):
                     self.worst_ratio > 2 and worst.settings["spike"] > worst.config.n,
                     ratio=self.worst_ratio,
                 )
+            ],
+            "the equivalent is close to the exact mean": [
+                below(run, gap=_gap_of_the_equivalent(run), margin=evidence.finite_size_margin(run))
+                for run in self.cells
             ],
             "the one term closes the gap": [
                 below(run, gap=_gap_with_leak(run), margin=evidence.finite_size_margin(run))
@@ -162,6 +164,10 @@ def _with_leak(run: Run) -> Floats:
 
 def _gap_with_leak(run: Run) -> float:
     return float(np.abs(_with_leak(run) / run.curve.theory_R - 1).max())
+
+
+def _gap_of_the_equivalent(run: Run) -> float:
+    return float(np.abs(run.curve.equivalent_R / run.curve.exact_R - 1).max())
 
 
 def _cost_of_the_limits_round(run: Run) -> float:

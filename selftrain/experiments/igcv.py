@@ -48,9 +48,10 @@ GRID = [
     *ids("igcv_atlas_rho1.2_c_spikes{}_sigma{}", STRONG, QUIET),
     *ids("igcv_atlas_rho1.2_d_spikes{}_sigma{}", STRONG, NOISY),
 ]
+HARDEST = f"_spikes{STRONG[-1]}_sigma{NOISY[-1]}"  # the end of those runs' ids
 FLATTEST = "igcv_atlas_rho1.2_b_spikes25_sigma1"
 FEW_ROWS, MANY_ROWS = "igcv_size_n50", "igcv_size_n800"
-IN_THE_TABLE = (FLATTEST, *EXACT, FEW_ROWS, MANY_ROWS, "igcv_power_law")
+IN_THE_TABLE = (FLATTEST, MAIN, FEW_ROWS, MANY_ROWS, "igcv_power_law")
 RIDGES = ids("igcv_joint_ridge{}", (0, 0.3, 1, 2, 4))
 # Pairs of runs on the same data, with exact and with expected leverage.
 PAIRS = [
@@ -73,7 +74,6 @@ class IteratedGCV(Section):
         *ids("igcv_size_{}_n{}", ("large", "flat_large"), (3000, 10000, 100000)),
         *ids("igcv_alpha{}", (0.5, 0.75, 1, 1.25, 1.5)),
     )
-    little = LITTLE
 
     def __init__(self, runs: Mapping[str, Run]) -> None:
         super().__init__(runs)
@@ -83,7 +83,9 @@ class IteratedGCV(Section):
         self.helped = list(filter(theory_round, self.cells))
         self.unhelped = [run for run in self.cells if not theory_round(run)]
         self.median = float(np.median(list(map(excess, self.helped))))
-        self.worst = max(self.helped, key=excess)
+        self.harm = float(np.mean(list(map(excess, self.unhelped))))
+        self.hardest = [run for run in self.cells if run.run_id.endswith(HARDEST)]
+        self.when_hardest = float(np.mean(list(map(excess, self.hardest))))
 
         self.pairs = list(map(self.pick, PAIRS))
         same_round = [np.equal(*map(best_round, _shared(pair, "igcv"))) for pair in self.pairs]
@@ -100,7 +102,8 @@ class IteratedGCV(Section):
         self.change_by_ridge = mean_over_trials(ridgeless, with_ridge - without_ridge)
 
     def conclusions(self) -> Conclusions:
-        few, many, worst = self.by_id[FEW_ROWS], self.by_id[MANY_ROWS], self.worst
+        few, many = self.pick([FEW_ROWS, MANY_ROWS])
+        worst = max(self.cells, key=excess)
         return {
             "mean iGCV is least at the best round": [
                 finding(
@@ -112,17 +115,11 @@ class IteratedGCV(Section):
                 below(self.helped[0], median_over_the_grid=self.median, limit=LITTLE)
             ],
             "it does worst at the strongest spike and the most noise": [
-                finding(
-                    worst,
-                    (worst.settings["spike"], worst.config.sigma) == (STRONG[-1], NOISY[-1]),
-                    excess=excess(worst),
-                )
+                finding(worst, worst in self.hardest, excess=excess(worst))
             ],
-            "it does little harm where round 0 is best": [
-                below(run, excess=excess(run), limit=LITTLE) for run in self.unhelped
-            ],
-            "its regret is smaller with more rows": [
-                below(many, regret=regret(many, "igcv"), with_few_rows=regret(few, "igcv"))
+            "it does worse with fewer rows": [
+                below(few, with_more_rows=regret(many, "igcv"), regret=regret(few, "igcv")),
+                below(few, with_more_rows=excess(many), excess=excess(few)),
             ],
             "it misses the round more often near ρ = 1": [
                 below(

@@ -36,15 +36,12 @@ STUDENT = "control_student"
 # The report's table of controls. Each label is filled in from its run's row of `runs`.
 CONTROLS = {
     "control_rows_n_fresh500": "nothing",
-    "control_tall": "fewer features than rows, ρ = {rho:g}",
     "double_descent_spike_rho1.05": "hardly more features than rows, ρ = {rho:g}",
     "control_no_signal": "no signal",
     "control_collapse": "label noise in every round",
     "control_rows_n_fresh900": "later batches of {n_fresh} rows",
     "shift_covariance_fresh_spikes5": "a spike of {covariance_fresh_spikes[0]:g} in the later rows",
     "shift_covariance_fresh_spikes100": "a spike of {covariance_fresh_spikes[0]:g} in the later rows",
-    "control_reused": "one unlabelled batch, reused",
-    "kept_rows_ridge0_designlabelled": "the labelled rows, refitted",
     "kept_rows_ridge0.5_designfresh": "a ridge of {ridge:g} in every round",
     "kept_rows_ridge0.5_designlabelled": "a ridge of {ridge:g}, refitting the labelled rows",
     "kept_rows_ridge0.5_designaccumulate": "a ridge of {ridge:g}, keeping all rows so far",
@@ -61,11 +58,12 @@ class OtherProcedures(Section):
     background = (
         *ids("filter_{}_spike_40_of_160", ("on", "off")),
         "filter_off_spike_none_n_fresh160",
+        *ids("control_{}", ("tall", "reused")),
         *ids("rows_{}_gaussian", ("spike", "power_law")),
         *ids("rows_unequal_{}", ("power_law", "ridge")),
         *ids("control_rows_n_fresh{}", (250, 750)),
         *ids("shift_covariance_fresh_spikes{}", (1, 25, 1000)),
-        *ids("kept_rows_ridge{}_design{}", (0, 0.5), ("fresh", "reused", "accumulate")),
+        *ids("kept_rows_ridge{}_design{}", (0, 0.5), ("fresh", "reused", "labelled", "accumulate")),
         *ids("double_descent_{}_rho{}", ("spike", "power_law"), DESCENT_RHOS),
     )
     margin = MARGIN
@@ -114,6 +112,19 @@ class OtherProcedures(Section):
                     round_1=risk_at(self.quiet_filtered, 1),
                     unfiltered=risk_at(self.quiet, 1),
                 )
+            ],
+            "off the spike, no filter lowers the least risk": [
+                finding(
+                    run,
+                    not least_risk(run).surely_below(least_risk(unfiltered)),
+                    least=least_risk(run),
+                    unfiltered=least_risk(unfiltered),
+                )
+                for unfiltered, *others in (self.off_spike, self.pick(QUIET))
+                for run in others
+            ],
+            "with clean labels, round 0 is better than round 1": [
+                below(run, round_0=risk_at(run, 0), round_1=risk_at(run, 1)) for run in self.pick(QUIET)
             ],
             "independent entries follow the Gaussian theory": [
                 below(run, gap=np.abs(run.curve.sim_risk / run.curve.theory_R - 1).max(), margin=MARGIN)

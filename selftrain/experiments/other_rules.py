@@ -46,6 +46,7 @@ class OtherRules(Section):
         self.strong = self.pick(STRONG)
         self.weak = self.pick(WEAK)
         self.main = self.by_id[MAIN]
+        self.losses = sum(_lead(run, run.trials.pooled).surely_below(0) for run in self.weak)
 
     def conclusions(self) -> Conclusions:
         pooled = {run: _lead(run, run.trials.pooled) for run in self.runs}

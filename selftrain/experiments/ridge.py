@@ -9,10 +9,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.optimize import brentq
 
-from selftrain.configs import Config
 from selftrain.experiments import atlas, drawing
 from selftrain.experiments.drawing import BLUE, RED
-from selftrain.experiments.evidence import Estimate, decided, risk_at, theory_round
+from selftrain.experiments.evidence import Estimate, below, decided, risk_at, theory_round
 from selftrain.experiments.section import PAPER, Case, Conclusions, Measured, Section, claim, finding, ids
 from selftrain.experiments.words import rounded, series
 from selftrain.generator.theory.horizon import answers
@@ -38,10 +37,7 @@ CONTESTS = {
 }
 CONTESTS |= {f"ridge_rival_strong_spikes{s}": [f"ridge_spikes{s}"] for s in (10**5, 10**6)}
 MAIN = "ridge_rival_spikes25"
-RIDGE_FIRST = [
-    *(ids("ridge_first_spikes{}_ridge{}", [s], (0.3, 1, 3)) for s in (25, 100, 1000, 10000)),
-    ids("ridge_first_power_law_ridge{}", (0.005, 0.01, 0.02)),
-]
+RIDGE_FIRST = ids("ridge_first_power_law_ridge{}", (0.005, 0.01, 0.02))
 LEAST_STRONG = 100  # the least spike at which the formulas are judged
 STRONG = atlas.cells(spikes=tuple(s for s in atlas.SPIKES if s >= LEAST_STRONG))
 
@@ -106,24 +102,10 @@ class Setting:
         return bool(ridge[0] < self_training[0]) and len(self.window) in (0, 2)
 
 
-class RidgeFirst(NamedTuple):
-    """Ridge in round 0 and ridgeless rounds after it, at the best ridge tried."""
-
-    run: Run
-    ridgeless: float  # self-training's least risk with no ridge at all
-
-    @property
-    def wins(self) -> bool:
-        return self.run.selection.theory_best_risk < min(self.ridgeless, self.run.selection.tuned_ridge_risk)
-
-
 class AgainstRidge(Section):
     name = "ridge"
-    needs = (
-        *CONTESTS,
-        *(run_id for group in (*CONTESTS.values(), *RIDGE_FIRST) for run_id in group),
-        *STRONG,
-    )
+    needs = (*CONTESTS, *(run_id for ridges in CONTESTS.values() for run_id in ridges), *RIDGE_FIRST, *STRONG)
+    background = ids("ridge_first_spikes{}_ridge{}", (25, 100, 1000, 10000), (0.3, 1, 3))
     least_strong = LEAST_STRONG
 
     def __init__(self, runs: Mapping[str, Run]) -> None:
@@ -140,7 +122,10 @@ class AgainstRidge(Section):
             replace(self.main, n=50),
             replace(self.main, n=50, rho=4),
         ]
-        self.ridge_first = [_ridge_first(self.pick(same_setting)) for same_setting in RIDGE_FIRST]
+
+        self.ridge_first = min(self.pick(RIDGE_FIRST), key=lambda run: run.selection.theory_best_risk)
+        (answer,) = answers(dict(self.ridge_first.config) | {"ridge": 0, "T": None}).values()
+        self.ridgeless = float(answer.theories.best_curves.risk.min())
 
         self.strong = list(filter(theory_round, self.pick(STRONG)))
         laws = [(OneSpike.of(run.config), run.selection) for run in self.strong]
@@ -150,7 +135,7 @@ class AgainstRidge(Section):
 
     def conclusions(self) -> Conclusions:
         window = self.main.window
-        run, ridgeless = self.ridge_first[-1]
+        combined = self.ridge_first.selection
         return {
             "the formula's round is at most one off": [
                 finding(each, error <= 1, rounds_off=error)
@@ -174,9 +159,8 @@ class AgainstRidge(Section):
                 for each in self.contests
             ],
             "ridge first beats both on the power law": [
-                finding(
-                    run, self.ridge_first[-1].wins, risk=run.selection.theory_best_risk, ridgeless=ridgeless
-                )
+                below(self.ridge_first, risk=combined.theory_best_risk, rival=rival)
+                for rival in (self.ridgeless, combined.tuned_ridge_risk)
             ],
         }
 
@@ -207,20 +191,10 @@ class AgainstRidge(Section):
         text = f"In simulation it clearly wins at s = {series(wins)}." if wins else "It never clearly wins."
         if self.main.window:
             ends = " to ".join(rounded(spike, 2) for spike in self.main.window)
-            text += f" At our n = {self.main.n}, theory has the win last from s ≈ {ends}."
+            text += f" At our n = {self.main.n}, theory says that it wins from s ≈ {ends}."
         return Measured(text, [decided(wins, all(each.is_won is False for each in self.contests))])
 
 
 def _contest(rival: Run, ridges: list[Run]) -> Contest:
     ridge = min(ridges, key=lambda run: run.curve.theory_R[0])
     return Contest(rival, risk_at(rival, theory_round(rival)), risk_at(ridge, 0))
-
-
-def _ridge_first(runs: list[Run]) -> RidgeFirst:
-    best = min(runs, key=lambda run: run.selection.theory_best_risk)
-    return RidgeFirst(best, _least_ridgeless_risk(best.config))
-
-
-def _least_ridgeless_risk(config: Config) -> float:
-    (answer,) = answers(dict(config) | {"ridge": 0, "T": None}).values()
-    return float(answer.theories.best_curves.risk.min())

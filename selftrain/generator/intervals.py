@@ -56,7 +56,7 @@ def _one_fit(covariance: Covariance, p: int, rows: int, ridge: float) -> tuple[f
 
 
 def _f_skewness(freedom: Array) -> Array:
-    """Of F(1, ν). It falls to that of χ²₁, 2.83, and is infinite up to ν = 6."""
+    """The skewness of F(1, ν). It falls to that of χ²₁, 2.83, and is infinite up to ν = 6."""
     nu = np.where(freedom > 6, freedom, np.nan)
     return np.where(freedom > 6, nu / (nu - 6) * np.sqrt(8 * (nu - 4) / (nu - 1)), np.inf)
 

@@ -27,7 +27,7 @@ class Eigenspaces(NamedTuple):
 
     @classmethod
     def of(cls, config: Settings, t: int = 0) -> Self:
-        """Those of round t's rows. All rounds of a run are split into the same spaces."""
+        """The eigenspaces of round t's rows. All rounds of a run are split into the same spaces."""
         return cls._first(space_count(config), config.phase(t).covariance, config.p, signal_of(config))
 
     @classmethod

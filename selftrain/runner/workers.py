@@ -46,7 +46,7 @@ class Workers:
 
     @cached_property
     def environment(self) -> dict[str, str]:
-        """Of the processes that compute."""
+        """The libraries and the processor of the processes that compute."""
         return environment()
 
     def map(self, units: Iterable[Unit], seconds: float, memory: float) -> Generator[Results]:
@@ -56,7 +56,7 @@ class Workers:
     def apply(
         self, work: Callable[[Task], Result], tasks: Iterable[Task], seconds: float, memory: float
     ) -> Generator[Result]:
-        """The same for any work of ours. It always runs on this machine."""
+        """Like `map`, for any function of ours. It always runs on this machine."""
         if seconds < START_SECONDS or (jobs := self._affordable(memory)) == 1:
             yield from map(work, tasks)
             return

@@ -318,7 +318,7 @@ def _scored(
     risk: tuple[float, float],
     factor_for: Callable[[int], Floats],
 ) -> Stopping:
-    """From the shares of exact and near picks, and the mean and standard error of regret and risk."""
+    """A rule's row, from its shares of exact and near picks, and its regret and risk with their errors."""
     hits, near_hits = (round(share * trials) for share in shares)
     exact_low, exact_high = _clopper_pearson(hits, trials)
     near_low, near_high = _clopper_pearson(near_hits, trials)

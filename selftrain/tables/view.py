@@ -44,7 +44,7 @@ class Run:
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        """By column of `runs`."""
+        """The run's settings, by column of `runs`."""
         return described(self.run_id, self.config)
 
     def by_trial(self, column: Floats) -> Floats:

@@ -43,7 +43,7 @@ def where_known(detail: str, expected: Array, observed: Array, tolerance: Array,
 
 
 def _against(subject: Subject, column: Column, curves: theory.Curves, allowance: Array | float) -> Outcomes:
-    """For as many rounds as `curves` has."""
+    """Compare a simulated column with a theory, for as many rounds as `curves` has."""
     curve, risk, z = subject.run.curve, curves.risk, subject.critical_value
     if column == "sim_risk":
         expected, observed, sampling = risk, curve.sim_risk, z * curve.sim_se

@@ -130,7 +130,7 @@ def interval_factor(skewness: Any, trials: int) -> Any:
 
 
 def standard_error(samples: Array) -> Any:
-    """Of the mean over the last axis."""
+    """The standard error of the mean over the last axis."""
     trials = samples.shape[-1]
     return samples.std(axis=-1, ddof=1) / math.sqrt(trials) if trials > 1 else samples[..., 0] * np.nan
 

@@ -43,7 +43,7 @@ class Entry(NamedTuple):
 
 @cache
 def entries(name: str | None = None) -> list[Entry]:
-    """Those of that name, or all."""
+    """The logbook's entries of that name, or all of them."""
     found = []
     for entry in json.loads(project.LOGBOOK.read_bytes()):
         if name in (None, entry["name"]):

@@ -134,7 +134,7 @@ def settings(dataset: Dataset) -> Outcomes:
 
 
 def _flat(fields: dict[str, Any]) -> dict[str, Any]:
-    """By column. An object's kind has the field's name, and its parameters follow with that as a prefix."""
+    """A config by column. An object's kind takes the field's name, which also prefixes its parameters."""
     columns = {"spike": max(fields["covariance"].get("spikes") or [None])}
     for name, value in fields.items():
         if not isinstance(value, dict):

@@ -103,13 +103,18 @@ RISING = np.linspace(0.01, 9, 80)
         listed([1, 0.99, *[1] * 77, 25]),
         listed(np.r_[RISING, 0.001]),
         listed(np.random.default_rng(0).permutation(RISING)),
-        listed(np.r_[9, RISING], signal=power_law()),
+        listed(np.r_[5, RISING], signal=power_law()),
     ],
     ids=range(8),
 )
 def test_a_short_signal_that_would_miss_the_strongest_directions_is_refused(fields):
     with pytest.raises(InputError, match=r"do not start with the strongest.*\[::-1\]"):
         selftrain.predict_risk(fields)
+
+
+def test_a_spectrum_that_starts_with_its_strongest_may_be_in_any_order():
+    run = parse_config(listed([3, 0, 0.5, 1] * 10, signal=[1, 1, 1]))
+    assert run.covariance.eigenvalues[:4] == (3, 0, 0.5, 1)
 
 
 def test_a_rising_spectrum_under_a_whole_signal_is_the_falling_one_reversed():

@@ -247,7 +247,8 @@ def sharpened(run):
         return replace(with_risk(run, rescaled_risk(run)), config=altered(run.config, trials=10**4))
     if run.run_id.startswith("filter_off"):  # a filter keeps more signal, and more noise
         kept = 1 - run.config.keep_share
-        parts = np.outer([0.6 - 0.2 * kept, 0.2 + (0.1 + 0.5 * run.config.sigma) * kept], run.curve.t >= 0)
+        parts = np.outer([0.6 - 0.2 * kept, 0.2 + (0.1 + 0.5 * run.config.sigma) * kept], run.curve.t > 0)
+        parts[:, 0] = 0.25  # round 0 has no filter
         return with_risk(run, parts.sum(axis=0), sim_B=parts[0], sim_V=parts[1], sim_V_se=1e-4 * parts[1])
     if not run.curve.theory_source:
         return run
@@ -261,6 +262,7 @@ def sharpened(run):
         run = distorted(run, "selection", lambda _: 0.7, "share_within_1_high")
     if run.config.experiment == "igcv_size":
         scores = {"regret": 5 / run.config.n, "regret_high": 6 / run.config.n}
+        scores["risk"] = risk.min() + scores["regret"]
         run = replace(run, stopping={"igcv": replace(run.stopping["igcv"], **scores)})
     if run.config.experiment == "igcv_ridge":  # on 200 trials, in which iGCV is right and ridge helps
         trial, t = np.indices((200, run.config.T + 1)).reshape(2, -1)
@@ -325,10 +327,13 @@ REFUTATIONS = {
     "the formula gives the level on the strong spike": each("curve", times(1.2), "sim_risk"),
     "with the most momentum, the weaker spikes are still falling": each("curve", np.sort, "sim_risk"),
     "the faint spike is below PCA's threshold": only("faint", configured(covariance=spiked(2.5))),
-    "momentum alone lowers the least risk": only("unscaled", each("curve", times(1.5), "sim_risk")),
+    "momentum alone helps, but less": only("unscaled", each("curve", times(1.5), "sim_risk")),
     "momentum alone leaves a U": only("unscaled", only_rising),
     "the top component is better still": each("curve", times(0.5), "sim_risk"),
     "a multiplier helps ridge too, but less": each("curve", times(8), "sim_risk"),
+    "with noiseless labels, the settled risk can exceed round 0's": only(
+        "strong_plain", configured(rho=4, p=400)
+    ),
     "on two spikes the U comes back": only("two_spikes", only_rising),
     "tuned ridge is better on the power law and off the spike": each(
         "selection", times(1.2), "tuned_ridge_risk"
@@ -353,6 +358,7 @@ REFUTATIONS = {
     "the theorem is far off for a spike above n": by_setting(
         "curve", "closed_form_R", lambda run: run.curve.theory_R
     ),
+    "the equivalent is close to the exact mean": each("curve", times(1.02), "equivalent_R"),
     "the one term closes the gap": each("curve", times(1.02), "theory_R"),
     "it does less well nearer to ρ = 1": only("descent", each("curve", times(1.03), "closed_form_R")),
     "the theorem's round costs little": each("selection", lambda _: 0, "t_star_closed_form"),
@@ -364,8 +370,7 @@ REFUTATIONS = {
     "it does worst at the strongest spike and the most noise": only(
         "spikes5_", each("stopping", times(2), "risk")
     ),
-    "it does little harm where round 0 is best": each("stopping", times(1.1), "risk"),
-    "its regret is smaller with more rows": each("stopping", lambda _: 0.1, "regret", "regret_high"),
+    "it does worse with fewer rows": each("stopping", lambda _: 0.1, "regret", "regret_high"),
     "it misses the round more often near ρ = 1": each("selection", lambda _: 0.95, "share_within_1_high"),
     "paired runs share their data": other_seeds,
     "expected leverage mostly picks exact iGCV's round": only("_exact_", each("trials", np.negative, "igcv")),
@@ -388,6 +393,10 @@ REFUTATIONS = {
     ),
     "that hurts with noisy labels": only("off_spike_keep", each("curve", times(0.5), "sim_risk")),
     "that helps with clean labels": only("quiet_keep_share0", each("curve", times(1.2), "sim_risk")),
+    "off the spike, no filter lowers the least risk": only(
+        "off_spike_keep", each("curve", times(0.5), "sim_risk")
+    ),
+    "with clean labels, round 0 is better than round 1": only("quiet", each("curve", reverse, "sim_risk")),
     "independent entries follow the Gaussian theory": each("curve", times(1.1), "theory_R"),
     "unequal rows do not": each("curve", times(0.6), "sim_risk"),
     "their own exact mean holds": each("curve", times(1.01), "theory_R"),

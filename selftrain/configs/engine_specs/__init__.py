@@ -69,8 +69,8 @@ def resolve(config: Settings, engine: str) -> str:
     if not able:
         reasons = "; ".join(f"{name}: {reason}" for name, reason in verdicts.items())
         too_large = any(declared.support.refusal(config) is None for declared in ENGINES.values())
-        mend = "lower n, p, T or trials" if too_large else "drop one of the fields that they name"
-        raise ValueError(f"no engine can sample this run ({reasons}); {mend}")
+        fix = "lower n, p, T or trials" if too_large else "drop one of the fields that they name"
+        raise ValueError(f"no engine can sample this run ({reasons}); {fix}")
     fastest = min(able, key=able.__getitem__)
     if engine != "auto":
         raise ValueError(f'{engine} cannot sample this run: {verdicts[engine]}; use "auto" or "{fastest}"')

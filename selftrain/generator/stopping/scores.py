@@ -20,7 +20,7 @@ def best_round(curves: Array) -> NDArray[np.intp]:
 
 
 def best_simulated(config: Config, curves: Array) -> NDArray[np.intp]:
-    """The same, where values that are only rounding error tie too."""
+    """The best round of simulated curves, in which values that are only rounding error tie too."""
     return best_round(np.maximum(curves, rounding_floor(config)))
 
 

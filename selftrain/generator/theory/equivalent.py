@@ -122,7 +122,8 @@ def deterministic_equivalent(batch: Batch) -> list[Equivalent]:
     """
     phases = batch.phases[: len(batch.moving_rounds)]
     steps = [Shrinkage.of(fits) for fits in phases]
-    dof = np.min([fits.rows * step.slack for fits, step in zip(phases, steps, strict=True)], axis=0)
+    rows = np.array([fits.rows for fits in phases], dtype=float)
+    dof: Array = (rows * [step.slack for step in steps]).min(axis=0)
     if _is_filtered(batch.example):
         spikes = 0
         curves, least_bias = _filtered(batch, steps[0])
@@ -133,7 +134,7 @@ def deterministic_equivalent(batch: Batch) -> list[Equivalent]:
         least_bias = [each.bias for each in curves]  # forgotten signal does not come back
     t = np.array(batch.moving_rounds)[:, None, None]
     survival = batch.to_horizon(steps[0].kept[:, :spikes] * steps[-1].kept[:, :spikes] ** t)
-    error = relative_error(batch.example.covariates, np.min([fits.rows for fits in phases], axis=0), dof)
+    error = relative_error(batch.example.covariates, rows.min(axis=0), dof)
     kappa = steps[0].kappa.tolist()
     return list(map(Equivalent, curves, survival, kappa, dof.tolist(), error.tolist(), least_bias))
 

@@ -177,8 +177,9 @@ def _moments(odds: Array, delta: Array, weights: Array) -> list[Array]:
 
 
 def _log_density(delta: Array, rows: Array, p: Array) -> Array:
-    """Of δ, less its value at the mode: −(p/2) log(b exp(−aδ) + a exp(bδ)), with a = n/p and b = 1 − a.
+    """The log density of δ, less its value at the mode.
 
+    It is −(p/2) log(b exp(−aδ) + a exp(bδ)), with a = n/p and b = 1 − a.
     The terms linear in δ cancel, and are left out: at n = 10¹² they would swamp the rest.
     """
     a, b = rows / p, (p - rows) / p

@@ -27,7 +27,7 @@ class Answer(NamedTuple):
 
 
 def answers(config: Config | Mapping[str, object]) -> dict[str, Answer]:
-    """By run id, for a config that may lack `trials`, `seed` and `T`. A run with no theory is an error."""
+    """Each run's answer, for a config that may lack `trials`, `seed` and `T`. It raises if one has none."""
     is_open = is_open_ended(config)
     if isinstance(config, Mapping):
         config = {"trials": 1, "seed": 0, **config} | ({"T": HORIZONS[0]} if is_open else {})

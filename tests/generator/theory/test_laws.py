@@ -142,3 +142,34 @@ def test_the_settled_risk_is_near_that_of_explicit_matrices_and_of_the_top_compo
         "top": law.top_component_risk(26 * 50),
     }.items():
         assert abs(last.risk[name] - formula) < 3 * last.risk_se[name] + 0.1 * formula < 0.35 * formula
+
+
+# What the report says in passing about its formulas
+
+
+def test_more_features_a_row_need_more_noise_and_a_very_strong_spike_needs_little():
+    s, tau = np.meshgrid(np.geomspace(1.001, 1e6, 50), np.geomspace(1e-3, 1e4, 50))
+    assert (np.diff(OneSpike(s, 1 + tau, 1, 1).least_noise, axis=0) > 0).all()
+    needed = OneSpike(np.array([1e6, 1e7]), 3, 1, 1).least_noise
+    assert needed[0] / needed[1] == pytest.approx(10, rel=1e-3)
+
+
+def test_at_a_finite_n_the_inequality_can_be_wrong_near_its_boundary():
+    sigma = 1.01 * OneSpike(s=25, rho=2, sigma=None, n=None).least_noise ** 0.5
+    run = parse_config(raw(n=10, sigma=sigma), "theory")
+    assert (theory.of(run).exact.risk.argmin(), theory.of(run).closed_form.risk.argmin()) == (0, 1)
+
+
+def test_the_best_rounds_formula_is_several_rounds_off_very_near_one():
+    run = parse_config(raw(covariance=spiked(100), n=10**5, rho=1.01, sigma=3, T=2000), "theory")
+    assert abs(OneSpike.of(run).best_round - theory.of(run).exact.risk.argmin()) > 2
+
+
+def test_momentum_lowers_the_threshold_towards_one_and_sheds_noise_more_slowly_near_one():
+    spikes = np.linspace(1, 3, 2001)
+    least = [spikes[np.isfinite(OneSpike(spikes, 2, 1, 1).settled_tan2(m))][0] for m in (0, 0.5, 0.9, 0.999)]
+    assert (least[0], least[-1]) == pytest.approx((1 + 2**0.5, 1), abs=2e-3)
+    assert (np.diff(least) < 0).all()
+    runs = [parse_config(raw(rho=rho, momentum=0.8, T=40), "theory") for rho in (1.2, 2)]
+    near_one, further = (each.exact.variance[-1] / each.exact.variance[0] for each in theory.solve(runs))
+    assert near_one > further
