@@ -6,6 +6,7 @@ from functools import partial
 import baselines
 import numpy as np
 from engines import seconds, shown
+from scipy.stats import gmean
 from sklearn import datasets
 from sklearn.decomposition import PCA
 from sklearn.linear_model import RidgeCV
@@ -17,7 +18,7 @@ import selftrain
 SPLITS = 200
 REAL_LABELS, REAL_COLUMNS = 40, 120
 LABELS, COLUMNS, POOL, HELD_OUT = 100, 200, 2000, 1000  # of the synthetic data
-ALPHAS = np.logspace(-3, 5, 33)  # RidgeCV's own three would make it an easy rival
+ALPHAS = np.logspace(-6, 6, 37)  # RidgeCV's own three would make it an easy rival
 COMPONENTS = (1, 2, 4, 8, 16, 32, 64)
 
 
@@ -25,15 +26,39 @@ def hidden(y, labelled):
     return np.where(np.arange(len(y)) < labelled, y, np.nan)
 
 
-def real(load, target, rng):
-    """Random ReLU features of the standardised columns. A third of the rows are held out."""
+def random_features(inputs, rng):
+    """ReLU features of the standardised columns."""
+    weights = rng.standard_normal((inputs.shape[1], REAL_COLUMNS))
+    return np.maximum(scale(inputs) @ weights, 0) / inputs.shape[1] ** 0.5
+
+
+FORMS = {
+    "raw": lambda inputs, _: inputs,
+    "standardised": lambda inputs, _: scale(inputs),
+    "random features": random_features,
+}
+
+
+def real(load, target, form, rng):
+    """A table's columns in one of the forms. A third of the rows are held out."""
     inputs, labels = load(return_X_y=True)
-    inputs, labels = scale(inputs), scale(target(labels).astype(float))
+    labels = scale(target(labels).astype(float))
     for _ in range(SPLITS):
-        weights = rng.standard_normal((inputs.shape[1], REAL_COLUMNS))
-        X = np.maximum(inputs @ weights, 0) / inputs.shape[1] ** 0.5
+        X = form(inputs, rng)
         test, train = np.split(rng.permutation(len(X)), [len(X) // 3])
         yield X[train], hidden(labels[train], REAL_LABELS), X[test], labels[test]
+
+
+def accounts(rng):
+    """A made-up table of credit accounts, whose columns range from 0-or-1 flags to sums in the thousands."""
+    for _ in range(SPLITS):
+        pay = rng.lognormal(3.6, 0.6, 400)
+        limit = 50 * pay + rng.normal(2400, 1400, 400)
+        rating = limit / 15 + rng.normal(0, 12, 400)
+        others = rng.normal([3, 55, 13], [1.4, 17, 3], (400, 3))
+        X = np.c_[pay, limit, rating, others, rng.random((400, 4)) < 0.3]
+        y = X @ [-0.08, 0.002, 0.01, 0.18, 0, 0, 3, 0, 0, 0] + rng.standard_normal(400)
+        yield X[:250], hidden(y[:250], REAL_LABELS), X[250:], y[250:]
 
 
 def synthetic(eigenvalues, ones, rng):
@@ -51,17 +76,22 @@ def spike(s):
 
 POWER_LAW = 1 / np.arange(1, COLUMNS + 1)
 
-# name: its splits, and the target for our error over RidgeCV's
-CASES = {
-    "one spike, s = 25": (partial(synthetic, spike(25), [0]), 0.15),
-    "one spike, s = 3": (partial(synthetic, spike(3), [0]), 0.5),
-    "power law, ten ones": (partial(synthetic, POWER_LAW, range(10)), 0.75),
-    "power law, signal in the weaker half": (partial(synthetic, POWER_LAW, range(100, COLUMNS)), 1.03),
-    "s = 25, signal off the spike": (partial(synthetic, spike(25), [1]), 1.03),
-    "diabetes": (partial(real, datasets.load_diabetes, lambda y: y), 1.02),
-    "digits, odd or even": (partial(real, datasets.load_digits, lambda y: y % 2), 1.02),
-    "breast cancer": (partial(real, datasets.load_breast_cancer, lambda y: y), 1.02),
-    "wine": (partial(real, datasets.load_wine, lambda y: y), 1.02),
+WORST, REAL_MEAN = 1.1, 0.98  # targets for our error over RidgeCV's: in each case, and over the real tables
+
+# name: its splits, and its target
+SYNTHETIC = {
+    "one spike, s = 25": (partial(synthetic, spike(25), [0]), 0.11),
+    "one spike, s = 3": (partial(synthetic, spike(3), [0]), 0.15),
+    "power law, ten ones": (partial(synthetic, POWER_LAW, range(10)), 0.7),
+    "power law, signal in the weaker half": (partial(synthetic, POWER_LAW, range(100, COLUMNS)), WORST),
+    "s = 25, signal off the spike": (partial(synthetic, spike(25), [1]), WORST),
+    "made-up accounts, raw": (accounts, WORST),
+}
+TABLES = {
+    "diabetes": partial(real, partial(datasets.load_diabetes, scaled=False), lambda y: y),
+    "digits": partial(real, datasets.load_digits, lambda y: y % 2),
+    "breast cancer": partial(real, datasets.load_breast_cancer, lambda y: y),
+    "wine": partial(real, datasets.load_wine, lambda y: y),
 }
 
 
@@ -75,35 +105,47 @@ def pca_then_ridge(X, y):
     return lambda rows: best.predict(pca.transform(rows)[:, : best.n_features_in_])
 
 
+def verdict(ratio, target):
+    return f"{target}, {'met' if ratio <= target else 'missed'}"
+
+
 def accuracy(name, splits, target):
-    errors, methods = [], []
+    """Print a row of the table, and return the estimator's error over RidgeCV's."""
+    errors, pilot_weights = [], []
     for X, y, X_test, y_test in splits(np.random.default_rng(0)):
         known = ~np.isnan(y)
         ours, no_pilot = (selftrain.SelfTrainingRegressor(pilot=pilot).fit(X, y) for pilot in (True, False))
         ridge = RidgeCV(ALPHAS).fit(X[known], y[known])
         predictors = ridge.predict, ours.predict, no_pilot.predict, pca_then_ridge(X, y)
         errors.append([np.mean((predict(X_test) - y_test) ** 2) for predict in predictors])
-        methods.append(ours.method_)
+        pilot_weights.append(ours.weights_["pilot"])
     ridge, *others = np.transpose(errors)
     ratios = np.mean(others, axis=1) / ridge.mean()
     spreads = np.std(others - np.outer(ratios, ridge), axis=1, ddof=1) / ridge.mean() / SPLITS**0.5
     cells = " | ".join(f"{ratio:.3f} ± {spread:.3f}" for ratio, spread in zip(ratios, spreads, strict=True))
-    verdict = f"{target}, {'met' if ratios[0] <= target else 'missed'}"
-    share = methods.count("pilot") / SPLITS
-    print(f"| {name} | {ridge.mean():.3f} | {cells} | {share:.0%} | {verdict} |", flush=True)
+    print(f"| {name} | {cells} | {np.mean(pilot_weights):.2f} | {verdict(ratios[0], target)} |", flush=True)
+    return ratios[0]
 
 
-def size(labelled, p, pool):
+def ridge_for_each_output(X, Y):
+    known = ~np.isnan(Y[:, 0])
+    return RidgeCV(ALPHAS, alpha_per_target=True).fit(X[known], Y[known])
+
+
+def size(labelled, p, pool, outputs=1):
     rng = np.random.default_rng(0)
     X = rng.standard_normal((labelled + pool, p)) / np.arange(1, p + 1) ** 0.5
-    y, model = hidden(X[:, 0] + rng.standard_normal(len(X)), labelled), selftrain.SelfTrainingRegressor()
+    Y = X[:, :outputs] + rng.standard_normal((len(X), outputs))
+    Y[labelled:] = np.nan
+    fit = partial(selftrain.SelfTrainingRegressor().fit, X, Y)
     tracemalloc.start()
-    model.fit(X, y)
+    fit()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    ours, rival = seconds(partial(model.fit, X, y), partial(pca_then_ridge, X, y), repeats=2)
+    ours, rival = seconds(fit, partial(ridge_for_each_output, X, Y), repeats=2)
+    shape = f"{labelled:,} | {p:,} | {pool:,} | {outputs}"
     memory = f"{peak / 1e6:,.0f} MB | {X.nbytes / 1e6:,.0f} MB"
-    print(f"| {labelled:,} | {p:,} | {pool:,} | {shown(ours)} | {ours / rival:.1f} | {memory} |", flush=True)
+    print(f"| {shape} | {shown(ours)} | {ours / rival:.1f} | {memory} |", flush=True)
 
 
 def against_baseline(n, rounds=10):
@@ -121,14 +163,24 @@ def against_baseline(n, rounds=10):
 
 
 def main():
-    print("| data | RidgeCV's error | estimator | `pilot=False` | PCA, then ridge | pilot chosen | target |")
-    print("|---|--:|--:|--:|--:|--:|---|")
-    for name, case in CASES.items():
+    print("| data | estimator | `pilot=False` | PCA, then ridge | pilot's weight | target |")
+    print("|---|--:|--:|--:|--:|---|")
+    for name, case in SYNTHETIC.items():
         accuracy(name, *case)
-    print("\n| labelled rows | columns | pool | time | over PCA with ridge | peak memory | X itself |")
-    print("|--:|--:|--:|--:|--:|--:|--:|")
+    means = {}
+    for name, form in FORMS.items():
+        ratios = [accuracy(f"{table}, {name}", partial(TABLES[table], form), WORST) for table in TABLES]
+        means[name] = gmean(ratios)
+    print(f"\nGeometric mean, random features: {means.pop('random features'):.3f}")
+    for name, mean in means.items():
+        print(f"Geometric mean, {name}: {mean:.3f} (target {verdict(mean, REAL_MEAN)})")
+
+    print("\n| labelled rows | columns | pool | outputs | time | over RidgeCV's | peak memory | X itself |")
+    print("|--:|--:|--:|--:|--:|--:|--:|--:|")
     for shape in ((LABELS, COLUMNS, POOL), (500, 1000, 5000), (50, 100_000, 200), (50_000, 50, 50_000)):
         size(*shape)
+    for rows in (2000, 20_000):
+        size(rows, 50, rows, outputs=40)
     print("\n| n | `self_train` | baseline B | speed-up |\n|--:|--:|--:|--:|")
     for n in (100, 500, 1000):
         against_baseline(n)

@@ -26,7 +26,7 @@ def require_flag(name: str, value: object) -> None:
 
 
 def require_same_order(X: Any, **others: Any) -> None:
-    """Rows pair up by position, which is surely a mistake if pandas would pair them otherwise."""
+    """Refuse data that has X's pandas index in another order, as rows are paired by position."""
     for name, values in others.items():
         ours, theirs = (list(data.index) if hasattr(data, "iloc") else [] for data in (X, values))
         if ours != theirs and set(ours) == set(theirs):
@@ -65,12 +65,12 @@ def aligned(name: str, table: Any, columns: list[Any], p: int) -> Array:
 
 
 def column_names(table: Any) -> list[Any]:
-    """Of an Arrow, pandas or Polars table. An array has none."""
+    """The column names of an Arrow, pandas or Polars table. An array has none."""
     return list(getattr(table, "column_names" if hasattr(table, "column_names") else "columns", ()))
 
 
 def grouped(groups: Any, labelled: NDArray[np.bool_]) -> list[Rows]:
-    """Among the labelled rows, those of each group that has more than one."""
+    """For each group with several labelled rows, their positions among the labelled rows."""
     import pandas as pd
 
     names, rows = np.asarray(groups, dtype=object), len(labelled)

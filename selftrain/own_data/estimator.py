@@ -29,15 +29,17 @@ LABELS = {"dtype": np.float64, "ensure_2d": False, "ensure_all_finite": "allow-n
 class SelfTrainingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """Linear regression that learns from unlabelled rows too. NaN in y marks an unlabelled row.
 
-    Round 0 of self-training minimises ‖y − Xβ − b‖² + n·ridge·‖β‖² on the n labelled rows. Each later round
-    is the minimum-norm fit to the last model's predictions on a batch of unlabelled rows. The pooled rule
-    picks the ridge and the round together, by their distance from the pilot: a Bayesian fit whose prior can
-    favour the directions in which the rows vary most. The pilot itself is the model if its leave-one-out
-    error is lower.
+    The model is a blend of three fits, with the weights that give it the least leave-one-out error:
+
+    - Ridge regression, which minimises ‖y − Xβ − b‖² + n·ridge·‖β‖² on the n labelled rows. Leave-one-out
+      picks the ridge.
+    - Self-training. Round 0 is such a ridge fit, and each later round is the minimum-norm fit to the last
+      model's predictions on a batch of unlabelled rows. The pooled rule picks the ridge and the round.
+    - The pilot, a Bayesian fit whose prior can favour the directions in which all the rows vary most.
 
     Args:
-        ridges: The candidates for round 0. By default, 0 and a grid that spans the labelled rows' spectrum.
-        pilot: Whether the pilot may be the model. False keeps to self-training.
+        ridges: The ridges to try. By default, 0 and a grid that spans the labelled rows' spectrum.
+        pilot: Whether the pilot may have any weight in the blend.
         max_rounds: The most rounds after round 0.
         batch_size: The rows of a later round. By default, 3/4 of the columns' rank, or half of the
             unlabelled rows if that is less.
@@ -45,13 +47,15 @@ class SelfTrainingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  #
         random_state: The seed, or `RandomState`, that shuffles the unlabelled rows.
 
     Attributes:
-        coef_: β. With a 2-D y each output chooses for itself, so this and the next six gain a first axis.
+        coef_: β. Each output of a 2-D y is fitted separately, so the attributes from here to `loo_` then
+            gain a first axis for the outputs. In `weights_`, each value does.
         intercept_: b.
-        method_: "self_training" or "pilot", whichever gave `coef_`.
+        weights_: A dict of the weights of "ridge", "self_training" and "pilot". They sum to 1.
+        method_: "pilot" if the pilot has over half of the weight, and otherwise "self_training".
         ridge_: The ridge of the best self-training candidate. scikit-learn's `alpha` is n times it.
         best_t_: That candidate's round.
-        criterion_: The pooled rule's estimate of each candidate's squared error, rounds × ridges.
-        loo_: Each candidate's exact leave-one-out squared error, rounds × ridges.
+        criterion_: The pooled rule's estimate of each self-training candidate's error, rounds × ridges.
+        loo_: Each self-training candidate's exact leave-one-out squared error, rounds × ridges.
         ridges_: The ridges that were tried.
         grouped_rows_: For each set of labelled rows that were left out together, their positions in X.
         dropped_rows_: The positions in X of the unlabelled rows that were not used.
@@ -86,23 +90,29 @@ class SelfTrainingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  #
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike, *, groups: ArrayLike | None = None) -> Self:
-        """Fit all rows X, m × p, to y, of shape (m,) or (m, outputs), which is NaN in unlabelled rows.
+        """Fit the model to the m × p X. y has shape (m,) or (m, outputs), and is NaN in unlabelled rows.
 
-        Labelled rows that share a value of `groups`, of shape (m,), are left out together. Without it,
-        rows are grouped only on evidence that they repeat.
+        `groups` has a name or number for each row. Labelled rows that share one are left out together.
+        Without it, rows are grouped only if there is evidence that they repeat.
         """
-        ridges, intercept = self._checked_parameters(), bool(self.fit_intercept)
+        self.__dict__.pop("coef_", None)  # if this fit is refused, an earlier one must not stand in for it
+        ridges = self._checked_parameters()
+        intercept = bool(self.fit_intercept)
         arrays.require_same_order(X, y=y, groups=groups)
         X, y = arrays.unmasked(X), arrays.unmasked(y)
         rows, labels = validate_data(self, X, y, validate_separately=({"dtype": np.float64}, LABELS))
         check_consistent_length(rows, labels)
-        rows, known = arrays.numbers("X", rows, 2), _labelled(labels)
-        if (n := int(known.sum())) < 2:
-            raise InputError(f"y has a label for {n} sample(s), and NaN marks the rest; label at least 2")
-        if self.batch_size is not None and self.batch_size > len(rows) - n > 0:
-            raise InputError(f"batch_size is {self.batch_size}, past the {len(rows) - n} unlabelled rows")
+        rows = arrays.numbers("X", rows, 2)
+        known = _labelled(labels)
         labelled, unlabelled = np.flatnonzero(known), np.flatnonzero(~known)
-        design, Y = rows[labelled], arrays.numbers("y", labels[labelled].reshape(n, -1), 2).T
+        if (n := len(labelled)) < 2:
+            raise InputError(f"y has a label for {n} sample(s), and NaN marks the rest; label at least 2")
+        if self.batch_size is not None and self.batch_size > len(unlabelled) > 0:
+            raise InputError(f"batch_size is {self.batch_size}, past the {len(unlabelled)} unlabelled rows")
+        design = rows[labelled]
+        Y = arrays.numbers("y", labels[labelled].reshape(n, -1).T, 2)
+        if known.all():
+            guards.refuse_marked(Y)
 
         with suitable_threads(rows):
             pool = rows[unlabelled]
@@ -113,20 +123,17 @@ class SelfTrainingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  #
             else:
                 together = arrays.grouped(groups, known)
             search = Search(design, Y, pool, ridges, intercept, together)
-            if len(pool) and search.pool_misleads:
-                dropped[:] = True
-                search = Search(design, Y, pool[:0], ridges, intercept, together)
             search.run(self.max_rounds, self.batch_size, check_random_state(self.random_state))
 
-        choices = [search.choice(output, self.pilot) for output in range(len(Y))]
-        chosen: Any = choices[0] if labels.ndim == 1 else map(np.array, zip(*choices, strict=True))
-        self.coef_, self.intercept_, self.method_, self.ridge_, self.best_t_ = chosen
-        scores = np.array([search.criterion, search.loo]).swapaxes(1, 2)
-        self.criterion_, self.loo_ = scores[:, 0] if labels.ndim == 1 else scores
         self.ridges_ = search.path.ridges
+        fitted = [output.attributes(self.ridges_, search.centre, self.pilot) for output in search.outputs]
+        self.__dict__.update(fitted[0] if labels.ndim == 1 else _stacked(fitted))
         self.grouped_rows_ = [labelled[group] for group in together]
         self.dropped_rows_ = unlabelled[dropped]
         return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_")
 
     def predict(self, X: ArrayLike) -> Array:
         """The predictions for the m × p X, of shape (m,) or (m, outputs)."""
@@ -136,7 +143,8 @@ class SelfTrainingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  #
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: Any = None) -> float:
         """R² on the labelled rows, so that cross-validation can be given the unlabelled ones too."""
-        labels, predicted = check_array(arrays.unmasked(y), input_name="y", **LABELS), self.predict(X)
+        labels = check_array(arrays.unmasked(y), input_name="y", **LABELS)
+        predicted = self.predict(X)
         check_consistent_length(labels, predicted, sample_weight)
         if not (known := _labelled(labels)).any():
             raise InputError("y has no label to score; shuffle the folds, or stratify them on np.isnan(y)")
@@ -144,7 +152,7 @@ class SelfTrainingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  #
         return float(r2_score(labels[known], predicted[known], sample_weight=weights))
 
     def _checked_parameters(self) -> Array | None:
-        """Refuse any that is out of range, and return the ridges."""
+        """Refuse any parameter that is out of range, and return the ridges."""
         if not isinstance(self.max_rounds, Integral) or self.max_rounds < 0:
             raise InputError(f"max_rounds is {self.max_rounds!r}; make it a whole number, 0 or more")
         if self.batch_size is not None and (not isinstance(self.batch_size, Integral) or self.batch_size < 1):
@@ -156,6 +164,13 @@ class SelfTrainingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  #
         if not np.size(self.ridges):
             raise InputError("ridges is empty; give at least one, or None")
         return np.array([arrays.penalty("a ridge", ridge) for ridge in np.ravel(self.ridges).tolist()])
+
+
+def _stacked(values: list[Any]) -> Any:
+    """The outputs' values along a first axis. Dicts are stacked key by key."""
+    if isinstance(values[0], dict):
+        return {key: _stacked([value[key] for value in values]) for key in values[0]}
+    return np.array(values)
 
 
 def _labelled(labels: Array) -> NDArray[np.bool_]:

@@ -23,21 +23,22 @@ from selftrain.own_data import arrays
 Mask = NDArray[np.bool_]
 Count = int | np.integer
 
-# A flaw matters if it shrinks an estimate below this share. Less is within the standard error of 50 labels.
-LEAST_RATIO = 0.8
-CHANCE = 0.01  # the most that a test may risk of a false alarm
-FEW = 0.1  # of the labelled rows
-FAR = 100  # a ratio between two sizes that neither chance nor rounding explains
-NEGLIGIBLE = 1e-6  # as a share of a squared length
-SAMPLE = 64  # rows of each kind are compared, which gives a share to within about 0.06
-GAP = 4  # in squared distance: a row's neighbours are at most half as far from it as any other row
-CLOSE_GAP = 25  # real data has the odd pair of neighbours, but none so close
-RICH = 10  # rows with more unusual cells than this are not equal by chance
-ROWS_PER_COLUMN = 20  # past this the mean leverage is under 0.05, so a repeat gives little away
-RESOLUTION = 1e-5  # of a row's key, in its standard deviations: coarse enough to match a float32 copy
-MOST_EXCESS = 0.25  # of iGCV's weight that close rows may hold beyond their share of the rows
-WILD = 10  # times a column's range among the labelled rows
-UNLIKE = 3  # the factor by which the pool and the labelled rows may disagree on a squared distance
+SCALE_MARGIN = 100  # a singular value this many times the cut-off is more than rounding in the data
+CENTRED_RATIO = 0.8  # centring matters if it shrinks the estimate below this share
+CENTRED_CHANCE = 1e-4  # the most that its test may risk of a false alarm
+COMMONER_CHANCE = 0.01  # likewise, for the test that a flaw is commoner among the labelled rows
+AUDIT_SAMPLE = 64  # rows of each kind are compared, which gives a share to within about 0.06
+OVERLAP_RESOLUTION = 1e-5  # in standard deviations of a row's key: coarse enough to match a float32 copy
+NEIGHBOUR_GAP = 4  # in squared distance: a row's neighbours are at most half as far from it as other rows
+REPEAT_RATIO = 0.8  # repeats matter if they shrink the estimate below this share
+REPEAT_ROWS_PER_COLUMN = 20  # past this the mean leverage is under 0.05, so a repeat gives little away
+REPEAT_RARE_LABEL = 0.1  # a label that is on at most this share of the rows is not a class
+REPEAT_RICH_ROW = 10  # rows with more unusual cells than this are not equal by chance
+DEPENDENT_RATIO = 100  # in squared distance: how much nearer to the rest a dependent row is than a new one
+UNEVEN_RATIO = 100  # the most that iGCV's mean weight may be, over the median
+UNEVEN_EXCESS = 0.25  # the share of iGCV's weight that close rows may hold beyond their share of the rows
+WILD_RANGES = 10  # how many ranges a wild cell lies outside its column's range among the labelled rows
+MARKER_RATIO = 10  # −1 is a marker if it is this many times as common as any other label
 
 CENTRED = (
     "X's columns are centred, so each row follows from the rest and none can stand as held out. "
@@ -63,18 +64,21 @@ UNEVEN = (
 )
 
 
+def slopes_of(fit: Ridge | WithIntercept) -> Ridge:
+    """The part of a fit that gives the slopes."""
+    return fit.slopes if isinstance(fit, WithIntercept) else fit
+
+
 def factored(name: str, rows: Array, ridge: float, intercept: bool) -> Ridge | WithIntercept:
-    """One round's design, ready to fit any labels. It is refused if units alone cost it a direction."""
+    """A round's rows, ready to fit any labels. They are refused if units alone would lose a direction."""
     fit = WithIntercept(rows, ridge) if intercept else factor(rows, ridge)
-    slopes = fit.slopes if isinstance(fit, WithIntercept) else fit
+    slopes = slopes_of(fit)
     if not isinstance(slopes, Singular) or slopes.rank in (0, min(slopes.X.shape)):
         return fit
     cut = np.finfo(float).eps * max(slopes.X.shape)
-    if (cut * slopes.values[0]) ** 2 < NEGLIGIBLE * slopes.penalty:  # the ridge would drop it anyway
-        return fit
     sizes, used = np.abs(rows).max(axis=0), np.flatnonzero(slopes.X.any(axis=0))
     in_even_units = svdvals(slopes.X[:, used] / sizes[used])
-    if np.count_nonzero(in_even_units > FAR * cut * max(in_even_units[0], 1)) > slopes.rank:
+    if np.count_nonzero(in_even_units > SCALE_MARGIN * cut * max(in_even_units[0], 1)) > slopes.rank:
         small, large = used[sizes[used].argmin()], used[sizes[used].argmax()]
         raise InputError(
             f"{name}'s columns have scales too far apart to fit: column {large} reaches {sizes[large]:.2g}, "
@@ -90,12 +94,12 @@ def centred(first: Ridge | WithIntercept) -> bool:
         return False
     # Left-out errors shrink by the all-ones direction's share of the residual degrees of freedom.
     share = first.residual_map.scaled(np.ones(len(first.X))).mean() / first.residual_map.scaled_diagonal.sum()
-    if (1 - share) ** 2 > LEAST_RATIO or not (varying := np.ptp(first.X, axis=0) > 0).any():
+    if (1 - share) ** 2 > CENTRED_RATIO or not (varying := np.ptp(first.X, axis=0) > 0).any():
         return False
     # Half of the squared singular values exceed their median. So for independent rows, the squared norm of
     # their sum is at least about that median times a χ² variate.
     squares, total = svdvals(first.X[:, varying]) ** 2, first.X[:, varying].sum(axis=0)
-    return bool(total @ total < np.median(squares) * chdtri(max(len(squares) // 2, 1), 1 - CHANCE))
+    return bool(total @ total < np.median(squares) * chdtri(max(len(squares) // 2, 1), 1 - CENTRED_CHANCE))
 
 
 def unusable(X: Array, pool: Array) -> Mask:
@@ -106,7 +110,7 @@ def unusable(X: Array, pool: Array) -> Mask:
 
 
 def found_groups(X: Array, Y: Array, pool: Array, intercept: bool) -> list[Rows]:
-    """The labelled rows that must be left out together. A fault that no groups would mend is refused."""
+    """The labelled rows that must be left out together. A fault that no groups would fix is refused."""
     first = factored("X", X, 0.0, intercept)
     if centred(first):
         raise InputError(
@@ -119,12 +123,20 @@ def found_groups(X: Array, Y: Array, pool: Array, intercept: bool) -> list[Rows]
     return groups
 
 
-def unlike(on_all_rows: Array, on_labelled: Array, n: int) -> bool:
-    """Whether the pool distorts most of some mean squared distances, which n labelled rows estimate too."""
-    limit = max(UNLIKE, n / chdtri(n, 1 - CHANCE))  # a mean of few squares is off by more
-    # An honest pool often shows long tails that the labelled rows missed, so it has more room upwards.
-    distorted = (on_all_rows < on_labelled / limit) | (on_all_rows > on_labelled * limit**2)
-    return bool(distorted.mean() > 1 / 2)
+def refuse_marked(Y: Array) -> None:
+    """Refuse labels, outputs × n, in which −1 plainly stands for no label."""
+    marked = (Y == -1).all(axis=0)
+    others = Y[:, ~marked]
+    values = np.unique(others[others != -1])
+    if len(values) < 2:  # two classes, such as ±1
+        return
+    commonest = np.unique_counts(others[0]).counts.max()
+    clipped = -1 < values[0] < 0  # then −1 may be the lowest that the labels can go
+    if marked.mean() > 1 / 2 or (marked.sum() > MARKER_RATIO * commonest and not clipped):
+        raise InputError(
+            f"y is -1 in {marked.sum()} of {len(marked)} rows, as if to mark them unlabelled. Mark those "
+            "with NaN, as in np.where(y == -1, np.nan, y). If -1 is a real label, add a constant to y"
+        )
 
 
 class Overlap:
@@ -134,7 +146,7 @@ class Overlap:
         ranges = np.ptp(X, axis=0)
         self._direction = np.random.default_rng(0).standard_normal(len(ranges))
         self._direction /= np.where(ranges > 0, ranges, np.inf)
-        self._direction /= RESOLUTION * np.std(X @ self._direction) or 1
+        self._direction /= OVERLAP_RESOLUTION * np.std(X @ self._direction) or 1
         self._keys = [np.rint(X @ self._direction)]  # of X, and then of each batch
 
     def see(self, batch: Array) -> None:
@@ -145,14 +157,14 @@ class Overlap:
         return np.isin(self._keys[-1], self._keys[0])
 
     def found(self) -> bool:
-        """Whether the batches hold more than a few labelled rows, and chance does not explain it.
+        """Whether the batches hold labelled rows more often than chance explains.
 
         Discrete features make equal rows too, but within X or a batch as readily as between them.
         """
         labelled, *batches = self._keys
         unlabelled = np.sort(np.concatenate([[], *batches]))
         copies = unlabelled.searchsorted(labelled, "right") - unlabelled.searchsorted(labelled)
-        if np.mean(copies > 0) <= FEW:
+        if not copies.any():
             return False
         counts = np.concatenate([np.unique_counts(keys).counts for keys in self._keys])
         equal_within = counts @ (counts - 1) // 2
@@ -166,57 +178,67 @@ class Audit:
 
     def __init__(self, X: Array, first: Ridge | WithIntercept) -> None:
         self._X, self._first, self._new = X, first, X[:0]
-        self._sample = np.random.default_rng(0).permutation(len(X))[:SAMPLE]
-        self._gaps, self._links = _neighbours(X, X[self._sample], self._sample)
+        self._sample = np.random.default_rng(0).permutation(len(X))[:AUDIT_SAMPLE]
+        self._links = _neighbours(X, X[self._sample], self._sample)
+        self._close = np.asarray(self._links.any(axis=1))  # which sampled rows have neighbours
 
     def see(self, batch: Array) -> None:
         """Sample the batch, until there are enough new rows."""
-        if wanted := min(SAMPLE - len(self._new), len(batch)):
+        if wanted := min(AUDIT_SAMPLE - len(self._new), len(batch)):
             self._new = np.vstack([self._new, batch[np.arange(wanted) * len(batch) // wanted]])
 
     def faults(self, y: Array, grouped: bool) -> tuple[str | None, str | None]:
         """Why leave-one-out is invalid, and why iGCV is; None for one that is valid."""
         fault = REPEATED if self.repeats(y[None]) else DEPENDENT if self.dependent() else None
-        if fault:  # groups mend leave-one-out, but iGCV has no use for them
+        if fault:  # groups fix leave-one-out, but iGCV has no use for them
             return None if grouped else fault, fault
         return None, UNEVEN if self._uneven() else None
 
     def repeats(self, Y: Array) -> list[Rows]:
         """The groups of rows that give away each other's labels, in any output of Y, outputs × n."""
-        if not (ours := self._gaps > GAP).any():
+        if not self._close.any():
             return []
-        theirs = _neighbours(self._X, self._new)[0] > GAP
+        ours = self._close
+        theirs = np.asarray(_neighbours(self._X, self._new).any(axis=1))
         if theirs.sum() > ours.mean() / 2 * len(theirs):  # new rows have neighbours too, as in clusters
             return []
         rows, partners = self._sample[ours], self._links[ours].argmax(axis=1)
         copied = any(_copied(self._X, y, rows, partners) for y in Y)
         if not copied and not _commoner(ours.sum(), len(ours), theirs.sum(), len(theirs)):
             return []
-        groups, left_out = _linked_groups(self._X), self._first.residual_map.left_out
-        matters = (np.mean(left_out(y) ** 2) < LEAST_RATIO * np.mean(left_out(y, groups) ** 2) for y in Y)
-        return groups if any(matters) else []
+        groups = _linked_groups(self._X)
+        singly = np.square(self._first.residual_map.left_out(Y)).mean(axis=1)
+        together = np.square(self._first.residual_map.left_out(Y, groups)).mean(axis=1)
+        return groups if (singly < REPEAT_RATIO * together).any() else []
 
     def dependent(self) -> bool:
-        """Whether most labelled rows are far nearer to the span of the rest than new rows are."""
-        if not len(self._new) or np.count_nonzero(np.ptp(self._X, axis=0)) < len(self._X):
-            return False  # so few columns make any rows dependent
-        fit, new = self._first, self._new
-        if isinstance(fit, WithIntercept):
-            new, fit = new - fit.mean, fit.slopes
-        ours, lengths = self._first.residual_map.distances(), np.vecdot(new, new)
-        if FAR * np.median(ours) >= lengths.max() + fit.penalty:  # no distance exceeds the row's length
+        """Whether most labelled rows are far nearer to the span of the other rows than new rows are.
+
+        Both kinds are measured in one stack. If they come from one source, any of its rows is as likely to
+        be near as another, even though a single chance dependence can make many of them near at once.
+        """
+        n = len(self._X)
+        spare_columns = np.count_nonzero(np.ptp(self._X, axis=0)) - n
+        # Every other row, in case new rows come in dependent runs too. The stack must stay wide.
+        new = self._new[: max(spare_columns, 0) : 2]
+        if not len(new):
             return False
-        theirs = ((1 - NEGLIGIBLE) * lengths - np.vecdot(new, fit.students(new))).clip(0) + fit.penalty
-        near = np.median(theirs) / FAR
-        count = np.sum(ours < near)
-        return bool(count > len(ours) / 2) and _commoner(count, len(ours), np.sum(theirs < near), len(theirs))
+        slopes = slopes_of(self._first)
+        farthest = np.square(new - self._X[0]).sum(axis=1).max() + slopes.penalty
+        if DEPENDENT_RATIO * np.median(self._first.residual_map.distances()) >= farthest:
+            return False  # this spares most data a second factorisation
+        stack = np.vstack([self._X, new])
+        fitter = factor if slopes is self._first else WithIntercept
+        distances = fitter(stack, slopes.penalty / len(stack)).residual_map.distances()
+        near = distances < np.median(distances[n:]) / DEPENDENT_RATIO
+        return bool(near[:n].mean() > 1 / 2) and _commoner(near[:n].sum(), n, near[n:].sum(), len(new))
 
     def _uneven(self) -> bool:
         """Whether iGCV, which weights a row's left-out error by 1 − leverage, would rest on a few rows."""
         weights = self._first.residual_map.scaled_diagonal
-        close, sampled = self._gaps > CLOSE_GAP, weights[self._sample]
-        excess = sampled[close].sum() / sampled.sum() - close.mean() if close.any() else 0
-        return bool(FAR * np.median(weights) < weights.mean() or excess > MOST_EXCESS)
+        sampled = weights[self._sample]
+        excess = sampled[self._close].sum() / sampled.sum() - self._close.mean() if self._close.any() else 0
+        return bool(UNEVEN_RATIO * np.median(weights) < weights.mean() or excess > UNEVEN_EXCESS)
 
 
 def _wild(X: Array, pool: Array) -> Mask:
@@ -228,38 +250,40 @@ def _wild(X: Array, pool: Array) -> Mask:
     # A column that seldom leaves one end, such as a rare word's count, has not shown its range yet.
     unseen = np.maximum((low == X).mean(axis=0), (high == X).mean(axis=0)) > 1 / 2
     ranges[unseen] = np.maximum(ranges[unseen], np.median(ranges[ranges > 0]))
-    return np.asarray(((pool < low - WILD * ranges) | (pool > high + WILD * ranges)).any(axis=1))
+    return np.asarray(
+        ((pool < low - WILD_RANGES * ranges) | (pool > high + WILD_RANGES * ranges)).any(axis=1)
+    )
 
 
 def _commoner(hits: Count, tries: Count, other_hits: Count, other_tries: Count) -> bool:
     """Whether the first rate exceeds the other beyond chance, which would split the hits as the tries."""
-    return bool(bdtrc(hits - 1, hits + other_hits, tries / (tries + other_tries)) < CHANCE)
+    return bool(bdtrc(hits - 1, hits + other_hits, tries / (tries + other_tries)) < COMMONER_CHANCE)
 
 
-def _neighbours(X: Array, rows: Array, places: Rows | None = None) -> tuple[Array, Mask]:
-    """For each row, the widest step in its rising squared distances to X, and the rows of X before that gap.
+def _neighbours(X: Array, rows: Array, places: Rows | None = None) -> Mask:
+    """For each row, the rows of X that come before the widest step in its rising distances to them.
 
-    They are a third of X at most, and none unless the gap is over GAP. `places` is for rows taken from X.
+    They are a third of X at most, and none unless that step is wide. `places` says where in X the rows are.
     """
-    if not 3 <= len(X) <= ROWS_PER_COLUMN * X.shape[1]:
-        return np.ones(len(rows)), np.zeros((len(rows), len(X)), bool)
+    if not 3 <= len(X) <= REPEAT_ROWS_PER_COLUMN * X.shape[1]:
+        return np.zeros((len(rows), len(X)), bool)
     mean = X.mean(axis=0)
     X, rows = X - mean, rows - mean
     squares = np.vecdot(X, X)
     distances = np.vecdot(rows, rows)[:, None] + squares - 2 * rows @ X.T
-    distances = distances.clip(NEGLIGIBLE**2 * squares.mean() or 1)  # any less is rounding error
+    distances = distances.clip(np.finfo(float).eps * squares.mean() or 1)  # any less is rounding error
     if places is not None:
         distances[np.arange(len(rows)), places] = np.inf
     rising = np.sort(distances, axis=1)[:, : len(X) // 3 + 1]
     steps = rising[:, 1:] / rising[:, :-1]
-    gaps, before_gap = steps.max(axis=1), rising[np.arange(len(rows)), steps.argmax(axis=1)]
-    return gaps, (distances <= before_gap[:, None]) & (gaps > GAP)[:, None]
+    before_step = rising[np.arange(len(rows)), steps.argmax(axis=1)]
+    return np.asarray((distances <= before_step[:, None]) & (steps.max(axis=1) > NEIGHBOUR_GAP)[:, None])
 
 
 def _linked_groups(X: Array) -> list[Rows]:
     """The sets of rows that are joined by being neighbours."""
-    blocks = np.array_split(np.arange(len(X)), math.ceil(len(X) / SAMPLE))
-    links = np.vstack([_neighbours(X, X[block], block)[1] for block in blocks])
+    blocks = np.array_split(np.arange(len(X)), math.ceil(len(X) / AUDIT_SAMPLE))
+    links = np.vstack([_neighbours(X, X[block], block) for block in blocks])
     _, codes = connected_components(links, directed=False)
     return arrays.members(codes.astype(np.intp))
 
@@ -269,6 +293,6 @@ def _copied(X: Array, y: Array, rows: Rows, partners: Rows) -> bool:
     equal_rows, equal_labels = (X[rows] == X[partners]).all(axis=1), y[rows] == y[partners]
     if (equal_rows & ~equal_labels).any():  # then equal rows are a category
         return False
-    rare_labels = (y[rows, None] == y).sum(axis=1) <= max(FEW * len(y), 2)
-    rich_rows = np.count_nonzero(X[rows] - np.median(X, axis=0), axis=1) > RICH
+    rare_labels = (y[rows, None] == y).sum(axis=1) <= max(REPEAT_RARE_LABEL * len(y), 2)
+    rich_rows = np.count_nonzero(X[rows] - np.median(X, axis=0), axis=1) > REPEAT_RICH_ROW
     return bool(np.mean(equal_labels & (rare_labels | (equal_rows & rich_rows))) > 1 / 2)

@@ -1,23 +1,24 @@
-"""The estimator's candidates, which are the pilot and every ridge and round, and the choice among them."""
+"""The estimator's candidates, which are the pilot and every ridge and round, and its blend of the best."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import combinations, islice
+from typing import Any
 
 import numpy as np
 
-from selftrain.generator.fits.intercept import WithIntercept, contrasts, from_contrasts, with_constant
-from selftrain.generator.fits.residuals import ResidualMap, Rows
+from selftrain.generator.fits.intercept import contrasts, from_contrasts, with_constant
+from selftrain.generator.fits.residuals import Rows, left_out_by_penalty
 from selftrain.generator.fits.ridge import Fitter, Singular
 from selftrain.generator.spectrum import Array
-from selftrain.generator.stopping.pilot import Pool, Prior
+from selftrain.generator.stopping.pilot import Pilot, Pool, Prior
 from selftrain.generator.stopping.scores import best_round
 from selftrain.own_data import guards
 
-# Of the columns' rank. For the same noise removed, larger batches forget less signal but need more rounds.
+METHODS = ("ridge", "self_training", "pilot")
+# A batch's rows over the columns' rank. Larger batches forget less signal, but need more rounds.
 BATCH_SHARE = 0.75
-RIDGES, MARGIN = 30, 100  # the default grid's size, and how far it reaches past the Gram matrix's eigenvalues
-# A pilot whose left-out error is this many times a ridge fit's is no guide, so leave-one-out decides alone.
-REFUTED = 2
+RIDGES = 30  # in the default grid
+MARGIN = 100  # how far that grid reaches past the Gram matrix's eigenvalues
 
 
 class RidgePath:
@@ -31,109 +32,148 @@ class RidgePath:
         svd = Singular(contrasts(X) if intercept else X, 0.0)
         self.ridges = default_ridges(svd.values**2 / len(X)) if ridges is None else ridges
         penalties = len(X) * self.ridges
-        penalised = svd.values**2 + penalties[:, None]
         left = from_contrasts(svd.left) if intercept else svd.left
-
-        # Round 0's left-out errors. The fit can match only the labels in the span of `basis`.
         basis = with_constant(left, len(X) ** -0.5) if intercept else left
-        self._first_errors = np.empty((len(Y), len(penalties), len(X)))
-        for i, penalty in enumerate(penalties):
-            root = left / np.sqrt(penalised[i])
-            residual_map = ResidualMap(basis if basis.shape[1] < len(X) else None, root, penalty)
-            self._first_errors[:, i] = [residual_map.left_out(y, groups) for y in Y]
+        self._first_errors = left_out_by_penalty(basis, left, svd.values, penalties, Y, groups)
 
         # A first model is ((y @ left) * gains) @ carried.
-        gains, carried = svd.values / penalised, svd.right
+        gains = svd.values / (svd.values**2 + penalties[:, None])
+        carried = svd.right
         if intercept:
             slopes = np.column_stack([carried, -carried @ X.mean(axis=0)])
             carried = np.vstack([slopes, np.append(np.zeros(X.shape[1]), 1)])
-            X, left, gains = with_constant(X), with_constant(left, 1 / len(X)), with_constant(gains)
-        self.X, self._Y, self._groups = X, Y, groups
-        self._left, self._gains, self._carried = left, gains, carried
+            X = with_constant(X)
+            left = with_constant(left, 1 / len(X))
+            gains = with_constant(gains)
+        self._X, self._Y, self._groups = X, Y, groups
+        self._left, self._gains, self._carried = np.asfortranarray(left), gains, carried
         self._mixes = (Y @ left)[:, None] * gains
 
     def advance(self, fit: Fitter) -> None:
         """Run one more round, on `fit`."""
         self._carried = fit.students(self._carried)
 
-    def models(self) -> Array:
-        """Outputs × ridges × coefficients, with any intercept last."""
-        return np.asarray(self._mixes @ self._carried)
+    def outputs(self) -> Iterator[tuple[Array, Array, Array]]:
+        """Each output's models, residuals and left-out errors, with a row for each ridge.
 
-    def residuals_and_errors(self) -> tuple[Array, Array]:
-        """On the labelled rows, when they are fitted and when they are left out: outputs × ridges × n."""
-        reach = self.X @ self._carried.T
-        residuals = self._Y[:, None] - self._mixes @ reach.T
-        leverages = self._gains @ (reach * self._left).T
-        errors = residuals + leverages * self._first_errors
-        for rows in self._groups:
-            lowered = self._first_errors[..., rows] @ self._left[rows] * self._gains
-            errors[..., rows] = residuals[..., rows] + lowered @ reach[rows].T
-        return residuals, errors
+        To save time and memory, each output's residuals and errors overwrite the last one's.
+        """
+        reach = self._carried @ self._X.T
+        leverages = self._gains @ (reach * self._left.T)
+        residuals, errors = np.empty((2, *leverages.shape))
+        for y, mixes, first_errors in zip(self._Y, self._mixes, self._first_errors, strict=True):
+            np.matmul(-mixes, reach, out=residuals)
+            residuals += y
+            np.multiply(leverages, first_errors, out=errors)
+            errors += residuals
+            for rows in self._groups:
+                lowered = first_errors[:, rows] @ self._left[rows] * self._gains
+                errors[:, rows] = residuals[:, rows] + lowered @ reach[:, rows]
+            yield mixes @ self._carried, residuals, errors
+
+
+class Output:
+    """The scores of one output's candidates, by round and ridge, and the best candidate of each method."""
+
+    def __init__(self, X: Array, y: Array, pilot: Pilot, all_rows: Pool, intercept: bool) -> None:
+        self._pilot = pilot
+        self._all_rows = all_rows
+        residuals = y - X @ pilot.coef
+        self._pilot_residuals = residuals - intercept * residuals.mean()
+        # By method: its model, with any intercept last, and its left-out errors.
+        self._models = {"pilot": np.append(pilot.coef, residuals.mean()) if intercept else pilot.coef}
+        self._errors = {"pilot": pilot.errors}
+        self._criterion: list[Array] = []
+        self._loo: list[Array] = []
+
+    def score(self, models: Array, residuals: Array, errors: Array) -> None:
+        """Take in the next round. Each argument has a row for each ridge."""
+        slopes, levels = np.hsplit(models - self._models["pilot"], [len(self._pilot.coef)])
+        # The rows are centred, so the gaps in the slopes and in any intercept add in squares.
+        distances = self._all_rows.squared_predictions(slopes) + _squares(levels)
+        # On a labelled row, only the left-out predictions are as far apart as on a new row.
+        correction = _apart(errors, self._pilot.errors) - _apart(residuals, self._pilot_residuals)
+        self._criterion.append(self._pilot.criterion(distances + correction / self._all_rows.size, errors))
+        self._loo.append(_squares(errors) / errors.shape[1])
+
+        t = len(self._loo) - 1
+        places = {"ridge": best_round(self._loo[0])} if t == 0 else {}
+        if best_round(np.min(self._criterion, axis=1)) == t:
+            self._t = t
+            self._place = places["self_training"] = best_round(self._criterion[t])
+        for method, place in places.items():
+            self._models[method] = models[place].copy()
+            self._errors[method] = errors[place].copy()
+
+    def attributes(self, ridges: Array, centre: Array, allow_pilot: bool) -> dict[str, Any]:
+        """The blend and the scores, under the estimator's names. `centre` was taken from every row."""
+        methods = [method for method in METHODS if allow_pilot or method != "pilot"]
+        shares = blend(np.array([self._errors[method] for method in methods]))
+        weights = dict.fromkeys(METHODS, 0.0) | dict(zip(methods, shares.tolist(), strict=True))
+        coef, level = np.split(shares @ [self._models[method] for method in methods], [len(centre)])
+        return {
+            "coef_": coef,
+            "intercept_": float(level[0] - coef @ centre) if len(level) else 0.0,
+            "weights_": weights,
+            "method_": "pilot" if weights["pilot"] > 1 / 2 else "self_training",
+            "ridge_": float(ridges[self._place]),
+            "best_t_": self._t,
+            "criterion_": np.array(self._criterion),
+            "loo_": np.array(self._loo),
+        }
 
 
 class Search:
-    """Scores each ridge and round for each row of Y, outputs × n. Round 0 is scored at once."""
+    """Scores each ridge and round for each row of Y, outputs × n."""
 
     def __init__(
         self, X: Array, Y: Array, pool: Array, ridges: Array | None, intercept: bool, groups: Sequence[Rows]
     ) -> None:
         rows = np.vstack([X, pool])
-        self._centre = rows.mean(axis=0) if intercept else np.zeros(X.shape[1])
-        rows -= self._centre
+        self._intercept = intercept
+        self.centre = rows.mean(axis=0) if intercept else np.zeros(X.shape[1])
+        rows -= self.centre
         X, self._pool = np.split(rows, [len(X)])
-        self._all_rows, self._intercept = Pool(rows), intercept
+        all_rows = Pool(rows)
+        prior = Prior(X, all_rows, intercept, sharp=True)
+        self.outputs = [Output(X, y, prior.pilot(y, groups), all_rows, intercept) for y in Y]
         self.path = RidgePath(X, Y, ridges, intercept, groups)
 
-        prior = Prior(X, self._all_rows, intercept)
-        self._pilots = [prior.pilot(y, groups) for y in Y]
-        self._pilot_models = slopes = np.array([pilot.coef for pilot in self._pilots])
-        if intercept:
-            self._pilot_models = np.column_stack([slopes, Y.mean(axis=1) - slopes @ X.mean(axis=0)])
-        self._pilot_residuals = Y - self._pilot_models @ self.path.X.T
-        self._pilot_errors = np.array([pilot.errors for pilot in self._pilots])
-        self._pilot_loo = np.square(self._pilot_errors).mean(axis=1)
-
-        # For each round: both scores, outputs × ridges, and each output's best model.
-        self.criterion, self.loo, self._leaders = list[Array](), list[Array](), list[Array]()
-        independent = len(X) - sum(len(group) - 1 for group in groups)
-        self.pool_misleads = guards.unlike(*self._score_round(), independent)
-
     def run(self, rounds: int, batch_size: int | None, rng: np.random.RandomState) -> None:
-        """Score the rounds after round 0."""
+        """Score round 0, and up to `rounds` more."""
+        self._score_round()
         for fit in islice(later_rounds(self._pool, batch_size, self._intercept, rng), rounds):
             self.path.advance(fit)
             self._score_round()
 
-    def choice(self, output: int, allow_pilot: bool) -> tuple[Array, float, str, float, int]:
-        """An output's slopes, intercept and method, and its best self-training ridge and round."""
-        criterion, p = np.array(self.criterion)[:, output], len(self._centre)
-        t = int(best_round(criterion.min(axis=1)))
-        place = best_round(criterion[t])
-        model, method = self._leaders[t][output], "self_training"
-        if allow_pilot and self._pilot_loo[output] < self.loo[t][output, place]:
-            model, method = self._pilot_models[output], "pilot"
-        level = float(model[p] - model[:p] @ self._centre) if self._intercept else 0.0
-        return model[:p], level, method, float(self.path.ridges[place]), t
+    def _score_round(self) -> None:
+        for output, candidates in zip(self.outputs, self.path.outputs(), strict=True):
+            output.score(*candidates)
 
-    def _score_round(self) -> tuple[Array, Array]:
-        """Return the models' mean squared distances from the pilot, on all rows and on the labelled ones."""
-        models, (residuals, errors) = self.path.models(), self.path.residuals_and_errors()
-        gaps, p = models - self._pilot_models[:, None], len(self._centre)
-        # The rows are centred, so the gaps in the slopes and in any intercept add in squares.
-        distances = self._all_rows.mean_squares(gaps[..., :p]) + np.square(gaps[..., p:]).sum(axis=-1)
-        # On a labelled row, only the left-out predictions are as far apart as on a new row.
-        fitted_gaps = np.square(residuals - self._pilot_residuals[:, None])
-        left_out_gaps = np.square(errors - self._pilot_errors[:, None])
-        swap = (left_out_gaps - fitted_gaps).sum(axis=-1)
-        distances += swap / self._all_rows.size
 
-        pooled = [pilot.criterion(distances[i], errors[i]) for i, pilot in enumerate(self._pilots)]
-        self.loo.append(np.square(errors).mean(axis=-1))
-        refuted = self._pilot_loo > REFUTED * self.loo[0].min(axis=1)
-        self.criterion.append(np.where(refuted[:, None], self.loo[-1], pooled))
-        self._leaders.append(models[np.arange(len(models)), best_round(self.criterion[-1].T)])
-        return distances, left_out_gaps.mean(axis=-1)
+def blend(errors: Array) -> Array:
+    """The weights, at least 0 and summing to 1, whose mix of the rows has the least mean square.
+
+    That mix is the least-squares one of some subset of the rows. A tie goes to the fewest and earliest rows.
+    """
+    mixes = list(np.eye(len(errors)))
+    for size in range(2, len(errors) + 1):
+        for first, *rest in combinations(range(len(errors)), size):
+            weights = np.zeros(len(errors))
+            weights[rest] = np.linalg.lstsq((errors[first] - errors[rest]).T, errors[first])[0]
+            weights[first] = 1 - weights.sum()
+            if weights.min() >= 0:
+                mixes.append(weights)
+    return mixes[int(best_round(_squares(np.array(mixes) @ errors)))]
+
+
+def _squares(rows: Array) -> Array:
+    return np.asarray(np.vecdot(rows, rows))
+
+
+def _apart(rows: Array, vector: Array) -> Array:
+    """Each row's squared distance from the vector. Forming the differences would take longer."""
+    return np.asarray(_squares(rows) - 2 * (rows @ vector) + vector @ vector)
 
 
 def default_ridges(eigenvalues: Array) -> Array:
@@ -148,15 +188,17 @@ def later_rounds(
 ) -> Iterator[Fitter]:
     """Ridgeless fits on batches of the shuffled pool, for as long as it can change the model."""
     count, p = pool.shape
+    on_trial = size is None  # then the first batch shows whether the columns' rank calls for smaller ones
     if size is None:
         size = min(int(BATCH_SHARE * p), count // 2)
-        if size > 1:
-            probe = WithIntercept(pool[rng.permutation(count)[:size]], 0.0)
-            if probe.slopes.rank < size - 1:  # then so many rows span about all that the pool does
-                size = int(BATCH_SHARE * probe.slopes.rank)
     while 0 < size <= count:
         order = rng.permutation(count)
         for start in range(0, count - size + 1, size):
-            yield guards.factored("X", pool[order[start : start + size]], 0.0, intercept)
+            fit = guards.factored("X", pool[order[start : start + size]], 0.0, intercept)
+            if on_trial and (rank := guards.slopes_of(fit).rank) < size - 1:
+                yield from later_rounds(pool, int(BATCH_SHARE * rank), intercept, rng)
+                return
+            on_trial = False
+            yield fit
         if count <= p:  # a second pass could never leave the span of these few rows
             return

@@ -33,8 +33,8 @@ class Fit:
     """The models of rounds 0..T, and estimates of their errors.
 
     `coefs` has shape (T + 1, p), and `intercepts` (T + 1,). `idle_rounds` lists the rounds whose batch could
-    not change the model. Where the data would make an estimate misleading, reading it or anything that
-    rests on it raises InputError, with the cause and the mend.
+    not change the model. If the data would make an estimate misleading, then reading it, or anything
+    that depends on it, raises an InputError that gives the cause and the fix.
 
     Examples:
         >>> from selftrain import self_train
@@ -69,7 +69,7 @@ class Fit:
 
     @property
     def igcv(self) -> Array:
-        """The paper's estimate of the same error: leave-one-out with every leverage set to their mean."""
+        """The paper's estimate of each round's error: leave-one-out, with each leverage set to the mean."""
         return _valid("iGCV", self._igcv)
 
     @property
@@ -107,7 +107,7 @@ class Fit:
         return ax
 
     def to_arrow(self) -> "pa.Table":
-        """A row for each round: `t`, `igcv` (null where it is undefined), `coef`, `intercept` and `loo`."""
+        """A table of `t`, `igcv` (null if it is undefined), `coef`, `intercept` and `loo`, by round."""
         import pyarrow as pa
 
         rounds = len(self.coefs)
@@ -116,7 +116,7 @@ class Fit:
         return pa.table({"t": range(rounds), "igcv": igcv, **model, "loo": self.loo})
 
     def to_pandas(self) -> "pd.DataFrame":
-        """The table of `to_arrow`."""
+        """The table that `to_arrow` gives, as a data frame."""
         return self.to_arrow().to_pandas()
 
 
@@ -161,7 +161,8 @@ def self_train(
     arrays.require_flag("intercept", intercept)
     arrays.require_same_order(X, y=y, groups=groups)
     design, names = arrays.numbers("X", X, 2), arrays.column_names(X)
-    (n, p), labels = design.shape, arrays.vector("y", y, len(design))
+    n, p = design.shape
+    labels = arrays.vector("y", y, n)
     together = None if groups is None else arrays.grouped(groups, np.ones(n, bool))
     if intercept and n < 2:
         raise InputError("X has 1 row, and leaving it out leaves none for the intercept; give at least 2")
@@ -196,7 +197,8 @@ def self_train(
             "set a ridge.",
             stacklevel=2,
         )
-    stacked, (loo, igcv) = np.array(models), np.array(curves).T.copy()
+    stacked = np.array(models)
+    loo, igcv = np.array(curves).T.copy()
     intercepts = stacked[:, p] if intercept else np.zeros(len(models))
     return Fit(stacked[:, :p], intercepts, tuple(idle), loo_fault or loo, igcv_fault or igcv, names)
 

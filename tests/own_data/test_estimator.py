@@ -4,7 +4,6 @@ import re
 import runpy
 import subprocess
 import sys
-import tracemalloc
 from itertools import islice
 
 import numpy as np
@@ -14,17 +13,28 @@ from matplotlib import pyplot
 from sklearn import clone, config_context
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import BaggingRegressor
+from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression, Ridge, RidgeCV
 from sklearn.model_selection import GroupKFold, cross_val_score, cross_validate
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.validation import check_is_fitted
 
 from selftrain import InputError, SelfTrainingRegressor, project
 from selftrain.generator.stopping import pilot
-from selftrain.own_data.search import later_rounds
-from tests.support.refits import error, left_out, one_fit, path, spiked
+from selftrain.own_data.search import blend, later_rounds
+from tests.support.refits import (
+    CLEARLY_WORSE,
+    error,
+    left_out,
+    one_fit,
+    path,
+    peak_memory,
+    spiked,
+    tuned_ridge,
+)
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -49,10 +59,10 @@ def test_every_candidate_equals_refitting(n, p, size, intercept, monkeypatch):
     # The pilot is ridge regression on the rows times the root of its prior's covariance.
     centred = X - intercept * X.mean(axis=0)
     design, (*weights, noise) = X[:n] - intercept * X[:n].mean(axis=0), priors[0]
-    powers = [np.linalg.matrix_power(centred.T @ centred, k) for k in range(3)]
-    root = np.linalg.cholesky(
-        sum(a * power / np.linalg.norm(design @ power) for a, power in zip(weights, powers, strict=True))
-    )
+    powers = [np.linalg.matrix_power(centred.T @ centred, k) for k in (0, 1, 2, 4)]
+    terms = [power / np.linalg.norm(design @ power) for power in powers]
+    terms[-1] = terms[-1] @ terms[-1]
+    root = np.linalg.cholesky(np.tensordot(weights, terms, 1))
     coef, level = one_fit(X[:n] @ root, y[:n], noise, intercept)
     pilot_on_pool = X[n:] @ root @ coef + level
     (pilot_errors,) = left_out(X[:n] @ root, y[:n], [], [noise], intercept, groups[:n])
@@ -60,38 +70,98 @@ def test_every_candidate_equals_refitting(n, p, size, intercept, monkeypatch):
     doubt = np.clip(pilot_loo / np.mean((y[:n] - intercept * y[:n].mean()) ** 2), 1 / 3, 1)
 
     batches = [fit.X for fit in islice(later_rounds(X[n:], 8, False, np.random.RandomState(0)), 3)]
+    candidates = {"pilot": (pilot_errors, pilot_on_pool)}
     for ridge, loo, criterion in zip(ridges, model.loo_.T, model.criterion_.T, strict=True):
         coefs, levels = path(X[:n], y[:n], batches, [n * ridge, 0, 0, 0], intercept)
         errors = left_out(X[:n], y[:n], batches, [n * ridge, 0, 0, 0], intercept, groups[:n])
-        gaps = np.c_[errors - pilot_errors, coefs @ X[n:].T + levels[:, None] - pilot_on_pool]
+        on_pool = coefs @ X[n:].T + levels[:, None]
+        gaps = np.c_[errors - pilot_errors, on_pool - pilot_on_pool]
         cross = 2 * np.mean((errors - pilot_errors) * pilot_errors, axis=1)
         np.testing.assert_allclose(loo, np.mean(errors**2, axis=1), rtol=1e-8)
         np.testing.assert_allclose(criterion, pilot_loo + np.mean(gaps**2, axis=1) + doubt * cross, rtol=1e-8)
         if ridge == model.ridge_:
             assert criterion[model.best_t_] == model.criterion_.min()
-            best_loo, expected = loo[model.best_t_], X[n:] @ coefs[model.best_t_] + levels[model.best_t_]
-    assert model.method_ == "self_training"
-    np.testing.assert_allclose(model.predict(X[n:]), expected, atol=1e-8)
+            candidates["self_training"] = errors[model.best_t_], on_pool[model.best_t_]
+        if loo[0] == model.loo_[0].min():
+            candidates["ridge"] = errors[0], on_pool[0]
 
-    either = clone(model).set_params(pilot=True).fit(X, y, groups=groups)
-    assert (either.ridge_, either.best_t_) == (model.ridge_, model.best_t_)
-    method, expected = ("pilot", pilot_on_pool) if pilot_loo < best_loo else ("self_training", expected)
-    assert either.method_ == method
-    np.testing.assert_allclose(either.predict(X[n:]), expected, atol=1e-8)
+    with_pilot = clone(model).set_params(pilot=True).fit(X, y, groups=groups)
+    assert (with_pilot.ridge_, with_pilot.best_t_) == (model.ridge_, model.best_t_)
+    assert model.weights_["pilot"] == 0
+    methods = ["ridge", "self_training", "pilot"]
+    for fitted, allowed in ((model, methods[:2]), (with_pilot, methods)):
+        shares = np.array([fitted.weights_[method] for method in allowed])
+        errors, on_pool = map(np.array, zip(*map(candidates.get, allowed), strict=True))
+        assert_best_blend(shares, errors)
+        np.testing.assert_allclose(fitted.predict(X[n:]), shares @ on_pool, atol=1e-8)
+        assert fitted.method_ == ("pilot" if fitted.weights_["pilot"] > 0.5 else "self_training")
 
 
-def test_a_pilot_that_predicts_badly_leaves_the_choice_to_leave_one_out(monkeypatch):
-    monkeypatch.setattr(pilot, "_likeliest", lambda *_: np.array([1e-9, 0, 0, 1]))  # all is noise
-    model = SelfTrainingRegressor().fit(*spiked()[:2])
-    assert model.method_ == "self_training"
-    np.testing.assert_array_equal(model.criterion_, model.loo_)
+def assert_best_blend(weights, errors):
+    """The problem is convex, so a blend is the best if a step towards any one row gains nothing."""
+    assert weights.min() >= 0
+    assert weights.sum() == pytest.approx(1)
+    blended = weights @ errors
+    assert (errors @ blended).min() >= (1 - 1e-7) * blended @ blended
+
+
+def test_the_blend_is_the_best_inside_the_triangle_and_on_its_edges_and_corners():
+    rng = np.random.default_rng(0)
+    supports = set()
+    for errors in rng.normal(size=(100, 3, 5)) + rng.normal(size=(100, 1, 5)):
+        weights = blend(errors)
+        assert_best_blend(weights, errors)
+        supports.add(tuple(weights > 0))
+    assert len(supports) == 7
+
+
+def test_equal_candidates_give_their_weight_to_the_first():
+    assert blend(np.array([[1.0, 0], [1, 0], [0, 1]])) == pytest.approx([0.5, 0, 0.5])
+    assert list(blend(np.zeros((3, 4)))) == [1, 0, 0]
+
+
+def test_a_pilot_that_predicts_badly_loses_its_weight(monkeypatch):
+    monkeypatch.setattr(pilot, "_likeliest", lambda *_: np.array([1e-9, 0, 0, 0, 1]))  # all is noise
+    X, y, clean = spiked()
+    model = SelfTrainingRegressor().fit(X, y)
+    assert model.weights_["pilot"] < 0.05
+    assert error(model, X, clean) < CLEARLY_WORSE * error(tuned_ridge(X, y), X, clean)
+
+
+def test_a_table_in_its_own_units_is_not_clearly_worse_than_tuned_ridge():
+    errors = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        pay = rng.lognormal(3.6, 0.6, 400)
+        limit = 50 * pay + rng.normal(2400, 1400, 400)
+        others = rng.normal([3, 55, 13], [1.4, 17, 3], (400, 3))
+        X = np.c_[pay, limit, limit / 15 + rng.normal(0, 12, 400), others, rng.random((400, 4)) < 0.3]
+        y = X @ [-8, 0.2, 1, 18, 0, 0, 300, 0, 0, 0] + rng.normal(0, 100, 400)
+        known = np.r_[y[:40], np.full(210, np.nan)]
+        models = SelfTrainingRegressor().fit(X[:250], known), tuned_ridge(X[:250], known)
+        errors.append([error(model, X[250:], y[250:]) for model in models])
+    ours, ridges = np.mean(errors, axis=0)
+    assert ours < CLEARLY_WORSE * ridges
+
+
+def test_the_sharp_prior_gains_on_a_weak_spike():
+    risks = []
+    for seed in range(20):
+        X, y, _ = spiked(n=60, p=80, pool=1000, s=3, seed=seed)
+        X -= X.mean(axis=0)
+        priors = (pilot.Prior(X[:60], pilot.Pool(X), True, sharp) for sharp in (False, True))
+        risks.append([np.mean((X @ prior.pilot(y[:60]).coef - X[:, 0]) ** 2) for prior in priors])
+    gains = -np.diff(risks)
+    assert gains.mean() > 2 * gains.std() / 20**0.5
 
 
 def test_without_unlabelled_rows_self_training_is_ridge():
     X, y, _ = spiked(pool=0)
     model = SelfTrainingRegressor(pilot=False).fit(X, y)
     assert (model.best_t_, len(model.loo_)) == (0, 1)
-    np.testing.assert_allclose(model.predict(X + 1), Ridge(30 * model.ridge_).fit(X, y).predict(X + 1))
+    ridges = {"ridge": model.ridges_[model.loo_.argmin()], "self_training": model.ridge_}
+    fits = [model.weights_[name] * Ridge(30 * ridges[name]).fit(X, y).predict(X + 1) for name in ridges]
+    np.testing.assert_allclose(model.predict(X + 1), sum(fits))
 
 
 def test_on_a_strong_spike_self_training_beats_tuned_ridge_and_the_pilot_beats_both():
@@ -106,17 +176,21 @@ def test_on_a_strong_spike_self_training_beats_tuned_ridge_and_the_pilot_beats_b
     assert (gains.mean(axis=0) > 2 * gains.std(axis=0) / 40**0.5).all()
 
 
-def test_each_output_is_fitted_as_if_alone_whatever_the_others_units():
-    X, y, _ = spiked()
+@pytest.mark.parametrize(("p", "size"), [(60, 1), (60, 3), (10, 1), (10, 3)])
+def test_each_output_is_fitted_as_if_alone_whatever_the_others_units(p, size):
+    X, y, _ = spiked(p=p)
+    groups = np.arange(len(y)) // size
     Y = np.c_[y, np.cos(1000 * y)]
     for unit in (1e-3, 1e3):
-        together = SelfTrainingRegressor().fit(X, Y * [1, unit])
+        together = SelfTrainingRegressor(max_rounds=3).fit(X, Y * [1, unit], groups=groups)
         for i, labels in enumerate((Y * [1, unit]).T):
-            alone = SelfTrainingRegressor().fit(X, labels)
+            alone = clone(together).fit(X, labels, groups=groups)
             assert together.method_[i] == alone.method_
+            for method, weight in alone.weights_.items():
+                assert together.weights_[method][i] == pytest.approx(weight, abs=1e-6)
             for name in ("coef_", "intercept_", "ridge_", "best_t_", "criterion_", "loo_"):
                 np.testing.assert_allclose(getattr(together, name)[i], getattr(alone, name), rtol=1e-6)
-        assert together.ridge_[0] < together.ridge_[1]
+        assert together.ridge_[0] != together.ridge_[1]
 
 
 def test_weights_are_not_taken_for_groups():
@@ -171,7 +245,37 @@ def test_the_pilot_finds_the_higher_of_two_peaks():
         assert np.mean(found.errors**2) < 0.3  # the noise's variance is 0.09, and each column's share is 1
 
 
-def test_scoring_rows_with_no_label_names_the_mend():
+def test_the_score_is_the_weighted_r2_of_the_labelled_rows():
+    X, y, _ = spiked(s=4)
+    model = SelfTrainingRegressor(max_rounds=0).fit(X, y)
+    weights = np.arange(1.0, len(y) + 1)
+    labels = y[::-1]  # so the labelled rows come last, and have the largest weights
+    known = ~np.isnan(labels)
+    errors = (labels - model.predict(X))[known]
+    spreads = labels[known] - np.average(labels[known], weights=weights[known])
+    expected = 1 - weights[known] @ errors**2 / (weights[known] @ spreads**2)
+    assert model.score(X, labels, sample_weight=weights) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("fitted_before", [False, True])
+def test_a_refused_fit_leaves_no_model(fitted_before):
+    X, y, _ = spiked()
+    model = SelfTrainingRegressor().fit(X, y) if fitted_before else SelfTrainingRegressor()
+    with pytest.raises(InputError, match="at least 2"):
+        model.fit(X, y + np.nan)
+    with pytest.raises(NotFittedError):
+        model.predict(X)
+    with pytest.raises(NotFittedError):
+        check_is_fitted(model)
+
+
+def test_many_outputs_hold_one_array_of_errors_for_all_ridges():
+    rng = np.random.default_rng(0)
+    X, Y = rng.normal(size=(1000, 5)), rng.normal(size=(1000, 20))
+    assert peak_memory(SelfTrainingRegressor().fit, X, Y) < 2 * 31 * Y.nbytes
+
+
+def test_scoring_rows_with_no_label_names_the_fix():
     X, y, _ = spiked()
     with pytest.raises(InputError, match="shuffle the folds"):
         SelfTrainingRegressor().fit(X, y).score(X[30:], y[30:])
@@ -210,11 +314,7 @@ def test_constant_data_gives_the_mean(change):
 
 def test_many_columns_need_no_square_matrix():
     X, y, _ = spiked(n=10, p=20_000, pool=20)
-    tracemalloc.start()
-    SelfTrainingRegressor().fit(X, y)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 20 * X.nbytes
+    assert peak_memory(SelfTrainingRegressor().fit, X, y) < 20 * X.nbytes
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,17 @@
-"""Data on which leave-one-out misleads is mended, or refused with a mend. Ordinary data is left alone."""
+"""Data on which leave-one-out misleads is fixed, or refused with the fix. Ordinary data is left alone."""
+
+from itertools import product
 
 import numpy as np
 import pytest
+from scipy.linalg import null_space
 from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import RidgeCV
 from sklearn.preprocessing import StandardScaler
 
 from selftrain import InputError, SelfTrainingRegressor, self_train
-from tests.support.refits import data, error, left_out, spiked
+from selftrain.own_data import guards
+from tests.support.refits import CLEARLY_WORSE, data, error, left_out, peak_memory, spiked, tuned_ridge
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*could not change the model", "error::RuntimeWarning")
 
@@ -17,10 +21,10 @@ def rng():
     return np.random.default_rng(0)
 
 
-def refused(fit, mend):
+def refused(fit, fix):
     assert np.isfinite(fit.coefs).all()
     for name in ("loo", "best_t", "at_horizon", "igcv", "best_t_igcv"):
-        with pytest.raises(InputError, match=mend):
+        with pytest.raises(InputError, match=fix):
             getattr(fit, name)
 
 
@@ -65,10 +69,10 @@ def test_repeated_rows_need_groups(rng, pool, sources, copies, p, jitter, ridge)
     X = X[groups] + jitter * rng.normal(size=(len(groups), p))
     batches = [rng.normal(size=(pool, p))] if pool else []
     refused(self_train(X, y, batches, ridge), "groups")
-    mended = self_train(X, y, batches, ridge, groups=groups)
+    fixed = self_train(X, y, batches, ridge, groups=groups)
     errors = left_out(X, y, [], [len(y) * ridge], groups=groups)
-    assert mended.loo[0] == pytest.approx(np.mean(errors**2))
-    assert mended.to_pandas().igcv.isna().all()
+    assert fixed.loo[0] == pytest.approx(np.mean(errors**2))
+    assert fixed.to_pandas().igcv.isna().all()
 
 
 @pytest.mark.parametrize("ridge", [0, 1e-8, 1e-3])
@@ -81,12 +85,41 @@ def test_one_repeat_spoils_igcv_but_not_loo(ridge):
         _ = fit.igcv
 
 
+def test_one_row_that_is_nearly_the_sum_of_two_others_spoils_igcv(rng):
+    X = rng.normal(size=(40, 200))
+    X[2] = X[0] + X[1] + 0.01 * X[2]
+    with pytest.raises(InputError, match="Use `loo`"):
+        _ = self_train(X, rng.normal(size=40), []).igcv
+
+
+def test_a_repeat_that_takes_little_weight_leaves_igcv_alone():
+    X, y, _ = data(40, 200)
+    X[1] = X[0]
+    fit = self_train(X, y, [], ridge=0.05)
+    assert fit.igcv == pytest.approx(fit.loo, rel=0.1)
+
+
 @pytest.mark.parametrize("intercept", [False, True])
 def test_rows_that_are_mixed_from_others_are_refused(rng, intercept):
     X = rng.normal(size=(45, 30)) @ rng.normal(size=(30, 120)) + 0.01 * rng.normal(size=(45, 120))
     refused(
         self_train(X, X[:, 0], [rng.normal(0, 5, (60, 120))], intercept=intercept), "follow from each other"
     )
+
+
+def test_rows_that_were_centred_in_just_two_groups_are_refused(rng):
+    X = CENTRED["in two groups"](rng.normal(size=(40, 120)))
+    refused(self_train(X, X[:, 0], [rng.normal(size=(20, 120))], intercept=True), "follow from each other")
+
+
+def test_one_hot_rows_that_depend_on_each_other_by_chance_are_not_refused(rng):
+    """With about as many rows as categories, one chance dependence can take in most of the rows."""
+    mostly_dependent = 0
+    for _ in range(100):
+        X = np.hstack([np.eye(30)[rng.integers(30, size=140)] for _ in range(3)])
+        mostly_dependent += np.median(np.square(null_space(X[:80].T)).sum(axis=1)) > 1e-9
+        assert np.isfinite(self_train(X[:80], rng.normal(size=80), [X[80:]], intercept=True).loo).all()
+    assert mostly_dependent > 10
 
 
 @pytest.mark.parametrize("dtype", ["f8", "f4"])
@@ -154,6 +187,14 @@ def test_columns_of_very_different_scales_are_refused_or_right(rng):
         self_train(wide, wide[:, 1], [wide * np.r_[1e18, np.ones(29)]], 0.1)
 
 
+def test_a_column_that_repeats_another_in_other_units_is_not_refused(rng):
+    """A text file keeps only so many digits, so the two differ by more than float64's rounding."""
+    metres = rng.uniform(1000, 2000, 20)
+    miles = [float(f"{length / 1609.344:.13g}") for length in metres]
+    fit = self_train(np.c_[metres, miles], 2 * metres, [])
+    np.testing.assert_allclose(fit.predict([[1609.344, 1]]), [2 * 1609.344])
+
+
 @pytest.mark.parametrize("pool", [0, 2, 8])
 @pytest.mark.parametrize("jitter", [0, 0.01])
 @pytest.mark.parametrize("classes", [False, True])
@@ -193,6 +234,19 @@ def test_the_estimator_groups_repeats_on_evidence_and_says_which(rng, evidence, 
     np.testing.assert_allclose(found.loo_, told.loo_)
 
 
+def test_copies_that_differ_by_rounding_stay_in_one_group(rng):
+    X, y = np.repeat(rng.normal(size=(10, 60)), 4, axis=0), np.repeat(rng.normal(size=10), 4)
+    X *= 1 + 1e-8 * rng.normal(size=X.shape)
+    groups = SelfTrainingRegressor().fit(X, y).grouped_rows_
+    np.testing.assert_array_equal(groups, np.arange(40).reshape(10, 4))
+
+
+@pytest.mark.parametrize(("n", "p", "times_x"), [(5000, 4, 30), (1000, 50, 12)])
+def test_looking_for_repeats_takes_little_memory(rng, n, p, times_x):
+    X = rng.normal(size=(n, p))
+    assert peak_memory(self_train, X, X[:, 0], []) < times_x * X.nbytes
+
+
 def test_repeats_in_any_output_are_grouped(rng):
     X, copied = np.tile(rng.normal(size=(20, 60)), (2, 1)), np.tile(rng.normal(size=20), 2)
     assert len(SelfTrainingRegressor().fit(X, np.c_[np.ones(40), 1e-6 * copied]).grouped_rows_) == 20
@@ -227,13 +281,66 @@ def test_rows_with_a_wild_cell_are_dropped(rng, rows, column):
     np.testing.assert_array_equal(model.coef_, without.coef_)
 
 
-@pytest.mark.parametrize("factor", [0, 0.1, 6, 1000])
-def test_a_pool_in_other_units_gives_the_fit_of_no_pool(rng, factor):
-    X = rng.normal(size=(330, 20)) * np.r_[np.ones(30), np.full(300, factor)][:, None]
-    y = np.r_[X[:30, :5].sum(axis=1) + rng.normal(size=30), np.full(300, np.nan)]
-    model = SelfTrainingRegressor().fit(X, y)
-    assert list(model.dropped_rows_) == list(range(30, 330))
-    np.testing.assert_array_equal(model.coef_, SelfTrainingRegressor().fit(X[:30], y[:30]).coef_)
+def test_wild_cells_would_cost_the_gain_on_a_spike(monkeypatch):
+    errors = []
+    for seed, ranges in product(range(10), (guards.WILD_RANGES, 1e6)):
+        X, y, clean = spiked(s=25, seed=seed)
+        spoiled = X.copy()
+        spoiled[30::3, 5] = -999
+        monkeypatch.setattr(guards, "WILD_RANGES", ranges)
+        errors.append(error(SelfTrainingRegressor(max_rounds=2).fit(spoiled, y), X, clean))
+    dropped, kept = np.reshape(errors, (-1, 2)).mean(axis=0)
+    assert kept > 2 * dropped
+
+
+@pytest.mark.parametrize("factor", [0, 0.1, 6])
+def test_a_pool_in_other_units_is_not_clearly_worse_than_tuned_ridge(rng, factor):
+    errors = []
+    for _ in range(15):
+        X = rng.normal(size=(330, 20))
+        clean = X[:, :5].sum(axis=1)
+        y = np.r_[clean[:30] + rng.normal(size=30), np.full(300, np.nan)]
+        models = SelfTrainingRegressor().fit(np.r_[X[:30], factor * X[30:]], y), tuned_ridge(X, y)
+        errors.append([error(model, X[30:], clean[30:]) for model in models])
+    ours, ridges = np.mean(errors, axis=0)
+    assert ours < CLEARLY_WORSE * ridges
+
+
+def with_minus_one(labels, count):
+    return np.r_[np.full(count, -1), labels[count:]]
+
+
+NORMAL = np.random.default_rng(1).normal(size=100)
+MARKED = {
+    "most of the rows": with_minus_one(NORMAL, 80),
+    "a few of the rows": with_minus_one(NORMAL, 20),
+    "positive labels": with_minus_one(np.exp(NORMAL), 20),
+    "two classes": with_minus_one(NORMAL > 0, 80),
+    "two outputs": np.c_[with_minus_one(NORMAL, 80), with_minus_one(-NORMAL, 80)],
+}
+UNMARKED = {
+    "±1": np.sign(NORMAL),
+    "±1, mostly −1": np.sign(NORMAL - 1),
+    "±1 for each of three classes": 2 * np.eye(4)[np.digitize(NORMAL, [1, 1.3, 1.6]), 1:] - 1,
+    "three levels": NORMAL.round().clip(-1, 1),
+    "whole numbers": (2 * NORMAL - 1).round(),
+    "clipped at −1": NORMAL.clip(-1),
+    "a few by chance": with_minus_one(NORMAL, 3),
+    "NaN is the marker": np.r_[MARKED["most of the rows"][:-1], np.nan],
+}
+
+
+@pytest.mark.parametrize("kind", MARKED)
+def test_minus_one_for_unlabelled_rows_is_refused(rng, kind):
+    with pytest.raises(InputError, match="with NaN"):
+        SelfTrainingRegressor().fit(rng.normal(size=(100, 3)), MARKED[kind])
+
+
+@pytest.mark.parametrize("kind", UNMARKED)
+def test_minus_one_as_a_real_label_is_fitted_like_any_other(rng, kind):
+    X, y = rng.normal(size=(100, 3)), UNMARKED[kind]
+    plain, shifted = (SelfTrainingRegressor().fit(X, labels).predict(X) for labels in (y, y + 10))
+    np.testing.assert_allclose(plain + 10, shifted, rtol=1e-6)
 
 
 @pytest.mark.parametrize("kind", ORDINARY)

@@ -1,7 +1,11 @@
 """Self-training by brute force, with scikit-learn's ridge and `lstsq`."""
 
+import tracemalloc
+
 import numpy as np
-from sklearn.linear_model import ridge_regression
+from sklearn.linear_model import RidgeCV, ridge_regression
+
+CLEARLY_WORSE = 1.1  # an error over tuned ridge's
 
 
 def data(n, p, sizes=(9, 30, 14), seed=0):
@@ -19,6 +23,21 @@ def spiked(n=30, p=60, pool=300, s=400, seed=0):
 
 def error(model, X, y):
     return np.mean((model.predict(X) - y) ** 2)
+
+
+def tuned_ridge(X, y):
+    """scikit-learn's leave-one-out ridge, on the labelled rows."""
+    known = ~np.isnan(y)
+    return RidgeCV(np.logspace(-6, 6, 37)).fit(X[known], y[known])
+
+
+def peak_memory(function, *arguments):
+    tracemalloc.start()
+    try:
+        function(*arguments)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 def penalties(X, batches, ridge):

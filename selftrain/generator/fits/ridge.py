@@ -96,12 +96,10 @@ class Cholesky(Ridge):
         if b.ndim > 1:
             return np.asarray(self._potrs(self._lower, b, lower=True)[0])
         scale = (np.abs(b).max() or 1.0) if self.single else 1.0
-        half = self._trsv(
-            self._lower, b / scale, lower=True, overwrite_x=True
-        )  # faster than potrs on a vector
-        return np.asarray(
-            self._trsv(self._lower, half, lower=True, trans=True, overwrite_x=True).astype(float) * scale
-        )
+        # On a vector, two triangular solves are faster than potrs.
+        half = self._trsv(self._lower, b / scale, lower=True, overwrite_x=True)
+        solved = self._trsv(self._lower, half, lower=True, trans=True, overwrite_x=True)
+        return np.asarray(solved.astype(float) * scale)
 
     def fit(self, y: Array) -> Array:
         """Each pass solves for the last one's float64 residual, and shrinks the error by about eps/rcond."""
@@ -141,8 +139,9 @@ class Cholesky(Ridge):
     def influence(self) -> Array:
         if not self.wide:
             return self._singular.influence()
-        half = blas.dtrmm(1.0, self.residual_map.root.T, self._columns, side=1, lower=1, trans_a=1)
-        return np.asarray(blas.dtrmm(1.0, self.residual_map.root.T, half, side=1, lower=1, overwrite_b=1).T)
+        inverse = self.residual_map.root.T  # L⁻¹
+        half = blas.dtrmm(1.0, inverse, self.X.T, side=1, lower=1, trans_a=1)
+        return np.asarray(blas.dtrmm(1.0, inverse, half, side=1, lower=1, overwrite_b=1).T)
 
     @cached_property
     def residual_map(self) -> ResidualMap:
@@ -185,12 +184,8 @@ class Singular(Ridge):
 
     @cached_property
     def residual_map(self) -> ResidualMap:
-        return self.residual_map_at(self.penalty)
-
-    def residual_map_at(self, penalty: float) -> ResidualMap:
-        """The map that any other penalty would give."""
         basis = self.left if self.rank < len(self.X) else None
-        return ResidualMap(basis, self.left / np.sqrt(self.values**2 + penalty), penalty)
+        return ResidualMap(basis, self.left / np.sqrt(self.values**2 + self.penalty), self.penalty)
 
 
 def factor(X: Array, ridge: float, try_single: bool = False) -> Ridge:

@@ -11,6 +11,7 @@ from selftrain.generator.fits.residuals import ResidualMap, Rows
 from selftrain.generator.spectrum import Array
 
 DEGREE = 2  # of the prior's covariance, as a polynomial in S
+SHARP_POWER = 8  # of S, in a term that can single out a direction that is only a little stronger. It is even.
 # The likelihood's fixed-point iteration is stable for step lengths below 2. More steps gain no accuracy.
 STEPS, STEP_LENGTH = 20, 1.5
 LEAST_NOISE = 1e-11  # as a share of the prior's total variance, so that Cholesky always succeeds
@@ -37,6 +38,12 @@ class Pool:
         """vSvᵀ, for each row v."""
         return np.asarray(np.vecdot(self.times(vectors), vectors))
 
+    def squared_predictions(self, vectors: Array) -> Array:
+        """`mean_squares`, at half the cost for wide rows. It rounds otherwise, so datasets do not use it."""
+        if self._moments is None:
+            return np.asarray(np.square(vectors @ self._rows.T).mean(axis=1))
+        return self.mean_squares(vectors)
+
 
 class Pilot(NamedTuple):
     coef: Array
@@ -50,22 +57,36 @@ class Pilot(NamedTuple):
         on average if the pilot's prior is right. Leave-one-out estimates it without that assumption but with
         much noise, so it counts only as far as the pilot is in doubt. `errors` has a row for each model.
         """
-        cross = 2 * (errors - self.errors) @ self.errors / len(self.errors)
+        cross = 2 * ((errors - self.errors) @ self.errors) / len(self.errors)
         return np.asarray(np.mean(self.errors**2) + distances + self.doubt * cross)
 
 
 class Prior:
-    """β ~ N(0, a₀I + a₁S + a₂S²), on the labelled rows X. An intercept, if any, has a flat prior."""
+    """β ~ N(0, a₀I + a₁S + a₂S²) on the labelled rows X, with a term a₈S⁸ too if it is `sharp`.
 
-    def __init__(self, X: Array, pool: Pool, intercept: bool = False) -> None:
-        self._intercept, self._basis = intercept, None
+    An intercept, if any, has a flat prior.
+    """
+
+    def __init__(self, X: Array, pool: Pool, intercept: bool = False, sharp: bool = False) -> None:
+        self._pool = pool
+        self._intercept = intercept
+        self._sharp = sharp
+        self._basis = None
         design = contrasts(X) if intercept else X
         if design.shape[0] > design.shape[1]:  # outside p directions, the labels are noise alone
             self._basis, design = np.linalg.qr(design)
-        self._images = [_unit(design)]  # X Sᵏ, each up to a scale that its weight absorbs
-        for _ in range(DEGREE):
-            self._images.append(_unit(pool.times(self._images[-1])))
-        self._kernels = np.array([*(image @ design.T for image in self._images), np.eye(len(design))])
+
+        # Image k is XSᵏ, divided by the norms up to the kth. Its weight absorbs that scale.
+        self._images: list[Array] = []
+        self._norms: list[float] = []
+        for power in range(1 + (SHARP_POWER // 2 if sharp else DEGREE)):
+            image = pool.times(self._images[-1]) if power else design
+            self._norms.append(float(np.linalg.norm(image)) or 1)
+            self._images.append(image / self._norms[-1])
+        kernels = [image @ design.T for image in self._images[: DEGREE + 1]]
+        if sharp:  # XS⁸Xᵀ = (XS⁴)(XS⁴)ᵀ
+            kernels.append(self._images[-1] @ self._images[-1].T)
+        self._kernels = np.array([*kernels, np.eye(len(design))])
 
     def pilot(self, y: Array, groups: Sequence[Rows] = ()) -> Pilot:
         """The posterior mean of β, with the weights aₖ and the noise set by marginal likelihood."""
@@ -76,8 +97,7 @@ class Prior:
         outside = 0.0 if self._basis is None else float(np.square(labels - self._basis @ inside).sum())
         weights = _likeliest(self._kernels, inside, outside, len(labels))
         root = _inverse_root(self._kernels, weights)
-        dual = root @ (inside @ root)
-        coef = weights[:-1] @ np.array([dual @ image for image in self._images])
+        coef = weights[:-1] @ self._terms(root @ (inside @ root))
         on_rows = root if self._basis is None else self._basis @ root
         residual_map = ResidualMap(self._basis, on_rows, weights[-1])
         if self._intercept:
@@ -85,9 +105,15 @@ class Prior:
         errors = residual_map.left_out(y, groups)
         return Pilot(coef, errors, float(np.clip(errors @ errors / (labels @ labels), LEAST_DOUBT, 1)))
 
-
-def _unit(matrix: Array) -> Array:
-    return np.asarray(matrix / (np.linalg.norm(matrix) or 1))
+    def _terms(self, dual: Array) -> Array:
+        """What each term of the prior adds to the posterior mean, at a weight of 1."""
+        terms = [dual @ image for image in self._images[: DEGREE + 1]]
+        if self._sharp:  # the second half of the power is applied to a vector, which costs far less
+            term = dual @ self._images[-1] / self._norms[0]
+            for norm in self._norms[1:]:
+                term = self._pool.times(term) / norm
+            terms.append(term)
+        return np.array(terms)
 
 
 def _likeliest(kernels: Array, y: Array, outside: float, count: int) -> Array:
@@ -135,7 +161,8 @@ def _climb(kernels: Array, weights: Array, y: Array, outside: float, count: int)
 
 def _inverse_root(kernels: Array, weights: Array) -> Array:
     """F such that FFᵀ = (Σ aₖKₖ)⁻¹."""
-    covariance = (weights @ kernels.reshape(len(kernels), -1)).reshape(kernels.shape[1:])
+    count, size, _ = kernels.shape
+    covariance = (weights @ kernels.reshape(count, -1)).reshape(size, size)
     lower, failed = lapack.dpotrf(covariance.T, lower=1, overwrite_a=1)
     assert not failed, "the least noise keeps the covariance positive definite"
     return np.asarray(lapack.dtrtri(lower, lower=1, overwrite_c=1)[0].T)
