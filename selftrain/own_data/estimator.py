@@ -118,10 +118,12 @@ class SelfTrainingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  #
             pool = rows[unlabelled]
             if (dropped := guards.unusable(design, pool)).any():
                 pool = pool[~dropped]
+            first = guards.factored("X", design, 0.0, intercept)
             if groups is None:
-                together = guards.found_groups(design, Y, pool, intercept)
+                together = guards.found_groups(design, Y, pool, first)
             else:
                 together = arrays.grouped(groups, known)
+            del first  # it holds copies of the labelled rows
             search = Search(design, Y, pool, ridges, intercept, together)
             search.run(self.max_rounds, self.batch_size, check_random_state(self.random_state))
 

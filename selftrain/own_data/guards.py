@@ -28,6 +28,7 @@ CENTRED_RATIO = 0.8  # centring matters if it shrinks the estimate below this sh
 CENTRED_CHANCE = 1e-4  # the most that its test may risk of a false alarm
 COMMONER_CHANCE = 0.01  # likewise, for the test that a flaw is commoner among the labelled rows
 AUDIT_SAMPLE = 64  # rows of each kind are compared, which gives a share to within about 0.06
+OVERLAP_SHARE = 0.1  # copies matter if the batches hold more than this share of the labelled rows
 OVERLAP_RESOLUTION = 1e-5  # in standard deviations of a row's key: coarse enough to match a float32 copy
 NEIGHBOUR_GAP = 4  # in squared distance: a row's neighbours are at most half as far from it as other rows
 REPEAT_RATIO = 0.8  # repeats matter if they shrink the estimate below this share
@@ -36,6 +37,7 @@ REPEAT_RARE_LABEL = 0.1  # a label that is on at most this share of the rows is 
 REPEAT_RICH_ROW = 10  # rows with more unusual cells than this are not equal by chance
 DEPENDENT_RATIO = 100  # in squared distance: how much nearer to the rest a dependent row is than a new one
 UNEVEN_RATIO = 100  # the most that iGCV's mean weight may be, over the median
+UNEVEN_GAP = 25  # in squared distance: real data has the odd pair of neighbours, but few so close
 UNEVEN_EXCESS = 0.25  # the share of iGCV's weight that close rows may hold beyond their share of the rows
 WILD_RANGES = 10  # how many ranges a wild cell lies outside its column's range among the labelled rows
 MARKER_RATIO = 10  # −1 is a marker if it is this many times as common as any other label
@@ -109,13 +111,10 @@ def unusable(X: Array, pool: Array) -> Mask:
     return _wild(X, pool) | (overlap.found() and overlap.copies())
 
 
-def found_groups(X: Array, Y: Array, pool: Array, intercept: bool) -> list[Rows]:
+def found_groups(X: Array, Y: Array, pool: Array, first: Ridge | WithIntercept) -> list[Rows]:
     """The labelled rows that must be left out together. A fault that no groups would fix is refused."""
-    first = factored("X", X, 0.0, intercept)
     if centred(first):
-        raise InputError(
-            "the labelled rows are centred, so each follows from the rest; set fit_intercept=True"
-        )
+        raise InputError("the labelled rows are centred, which makes them dependent; set fit_intercept=True")
     audit = Audit(X, first)
     audit.see(pool)
     if not (groups := audit.repeats(Y)) and audit.dependent():
@@ -157,14 +156,14 @@ class Overlap:
         return np.isin(self._keys[-1], self._keys[0])
 
     def found(self) -> bool:
-        """Whether the batches hold labelled rows more often than chance explains.
+        """Whether the batches hold more than a few labelled rows, and chance does not explain it.
 
         Discrete features make equal rows too, but within X or a batch as readily as between them.
         """
         labelled, *batches = self._keys
         unlabelled = np.sort(np.concatenate([[], *batches]))
         copies = unlabelled.searchsorted(labelled, "right") - unlabelled.searchsorted(labelled)
-        if not copies.any():
+        if np.mean(copies > 0) <= OVERLAP_SHARE:
             return False
         counts = np.concatenate([np.unique_counts(keys).counts for keys in self._keys])
         equal_within = counts @ (counts - 1) // 2
@@ -179,8 +178,7 @@ class Audit:
     def __init__(self, X: Array, first: Ridge | WithIntercept) -> None:
         self._X, self._first, self._new = X, first, X[:0]
         self._sample = np.random.default_rng(0).permutation(len(X))[:AUDIT_SAMPLE]
-        self._links = _neighbours(X, X[self._sample], self._sample)
-        self._close = np.asarray(self._links.any(axis=1))  # which sampled rows have neighbours
+        self._gaps, self._links = _neighbours(X, X[self._sample], self._sample)
 
     def see(self, batch: Array) -> None:
         """Sample the batch, until there are enough new rows."""
@@ -196,10 +194,9 @@ class Audit:
 
     def repeats(self, Y: Array) -> list[Rows]:
         """The groups of rows that give away each other's labels, in any output of Y, outputs × n."""
-        if not self._close.any():
+        if not (ours := self._gaps > NEIGHBOUR_GAP).any():
             return []
-        ours = self._close
-        theirs = np.asarray(_neighbours(self._X, self._new).any(axis=1))
+        theirs = _neighbours(self._X, self._new)[0] > NEIGHBOUR_GAP
         if theirs.sum() > ours.mean() / 2 * len(theirs):  # new rows have neighbours too, as in clusters
             return []
         rows, partners = self._sample[ours], self._links[ours].argmax(axis=1)
@@ -219,7 +216,7 @@ class Audit:
         """
         n = len(self._X)
         spare_columns = np.count_nonzero(np.ptp(self._X, axis=0)) - n
-        # Every other row, in case new rows come in dependent runs too. The stack must stay wide.
+        # The stack must have fewer rows than columns. Taking every second row breaks up any dependent runs.
         new = self._new[: max(spare_columns, 0) : 2]
         if not len(new):
             return False
@@ -237,7 +234,8 @@ class Audit:
         """Whether iGCV, which weights a row's left-out error by 1 − leverage, would rest on a few rows."""
         weights = self._first.residual_map.scaled_diagonal
         sampled = weights[self._sample]
-        excess = sampled[self._close].sum() / sampled.sum() - self._close.mean() if self._close.any() else 0
+        close = self._gaps > UNEVEN_GAP
+        excess = sampled[close].sum() / sampled.sum() - close.mean() if close.any() else 0
         return bool(UNEVEN_RATIO * np.median(weights) < weights.mean() or excess > UNEVEN_EXCESS)
 
 
@@ -250,9 +248,8 @@ def _wild(X: Array, pool: Array) -> Mask:
     # A column that seldom leaves one end, such as a rare word's count, has not shown its range yet.
     unseen = np.maximum((low == X).mean(axis=0), (high == X).mean(axis=0)) > 1 / 2
     ranges[unseen] = np.maximum(ranges[unseen], np.median(ranges[ranges > 0]))
-    return np.asarray(
-        ((pool < low - WILD_RANGES * ranges) | (pool > high + WILD_RANGES * ranges)).any(axis=1)
-    )
+    room = WILD_RANGES * ranges
+    return np.asarray(((pool < low - room) | (pool > high + room)).any(axis=1))
 
 
 def _commoner(hits: Count, tries: Count, other_hits: Count, other_tries: Count) -> bool:
@@ -260,13 +257,13 @@ def _commoner(hits: Count, tries: Count, other_hits: Count, other_tries: Count) 
     return bool(bdtrc(hits - 1, hits + other_hits, tries / (tries + other_tries)) < COMMONER_CHANCE)
 
 
-def _neighbours(X: Array, rows: Array, places: Rows | None = None) -> Mask:
-    """For each row, the rows of X that come before the widest step in its rising distances to them.
+def _neighbours(X: Array, rows: Array, places: Rows | None = None) -> tuple[Array, Mask]:
+    """For each row, the widest gap in its sorted squared distances to X, and its neighbours before that gap.
 
-    They are a third of X at most, and none unless that step is wide. `places` says where in X the rows are.
+    Neighbours are a third of X at most, and a narrow gap makes none. `places` says where in X the rows are.
     """
     if not 3 <= len(X) <= REPEAT_ROWS_PER_COLUMN * X.shape[1]:
-        return np.zeros((len(rows), len(X)), bool)
+        return np.ones(len(rows)), np.zeros((len(rows), len(X)), bool)
     mean = X.mean(axis=0)
     X, rows = X - mean, rows - mean
     squares = np.vecdot(X, X)
@@ -276,14 +273,15 @@ def _neighbours(X: Array, rows: Array, places: Rows | None = None) -> Mask:
         distances[np.arange(len(rows)), places] = np.inf
     rising = np.sort(distances, axis=1)[:, : len(X) // 3 + 1]
     steps = rising[:, 1:] / rising[:, :-1]
-    before_step = rising[np.arange(len(rows)), steps.argmax(axis=1)]
-    return np.asarray((distances <= before_step[:, None]) & (steps.max(axis=1) > NEIGHBOUR_GAP)[:, None])
+    gaps = steps.max(axis=1)
+    before_gap = rising[np.arange(len(rows)), steps.argmax(axis=1)]
+    return gaps, (distances <= before_gap[:, None]) & (gaps > NEIGHBOUR_GAP)[:, None]
 
 
 def _linked_groups(X: Array) -> list[Rows]:
     """The sets of rows that are joined by being neighbours."""
     blocks = np.array_split(np.arange(len(X)), math.ceil(len(X) / AUDIT_SAMPLE))
-    links = np.vstack([_neighbours(X, X[block], block) for block in blocks])
+    links = np.vstack([_neighbours(X, X[block], block)[1] for block in blocks])
     _, codes = connected_components(links, directed=False)
     return arrays.members(codes.astype(np.intp))
 

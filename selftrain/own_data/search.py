@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from selftrain.generator.fits.intercept import contrasts, from_contrasts, with_constant
+from selftrain.generator.fits.intercept import WithIntercept, contrasts, from_contrasts, with_constant
 from selftrain.generator.fits.residuals import Rows, left_out_by_penalty
-from selftrain.generator.fits.ridge import Fitter, Singular
+from selftrain.generator.fits.ridge import Fitter, Singular, factor
 from selftrain.generator.spectrum import Array
 from selftrain.generator.stopping.pilot import Pilot, Pool, Prior
 from selftrain.generator.stopping.scores import best_round
-from selftrain.own_data import guards
+from selftrain.own_data.guards import slopes_of
 
 METHODS = ("ridge", "self_training", "pilot")
 # A batch's rows over the columns' rank. Larger batches forget less signal, but need more rounds.
@@ -194,8 +194,8 @@ def later_rounds(
     while 0 < size <= count:
         order = rng.permutation(count)
         for start in range(0, count - size + 1, size):
-            fit = guards.factored("X", pool[order[start : start + size]], 0.0, intercept)
-            if on_trial and (rank := guards.slopes_of(fit).rank) < size - 1:
+            fit = (WithIntercept if intercept else factor)(pool[order[start : start + size]], 0.0)
+            if on_trial and (rank := slopes_of(fit).rank) < size - 1:
                 yield from later_rounds(pool, int(BATCH_SHARE * rank), intercept, rng)
                 return
             on_trial = False

@@ -99,6 +99,13 @@ def test_a_repeat_that_takes_little_weight_leaves_igcv_alone():
     assert fit.igcv == pytest.approx(fit.loo, rel=0.1)
 
 
+def test_neighbours_that_are_only_fairly_close_do_not_refuse_igcv(rng):
+    """Independent rows have such pairs now and then, as do the images in the digits example."""
+    X = rng.normal(size=(20, 200))
+    X[3:6] = X[:3] + 0.4 * rng.normal(size=(3, 200))
+    assert np.isfinite(self_train(X, rng.normal(size=20), []).igcv).all()
+
+
 @pytest.mark.parametrize("intercept", [False, True])
 def test_rows_that_are_mixed_from_others_are_refused(rng, intercept):
     X = rng.normal(size=(45, 30)) @ rng.normal(size=(30, 120)) + 0.01 * rng.normal(size=(45, 120))
@@ -128,6 +135,12 @@ def test_batches_must_not_hold_the_labelled_rows(rng, dtype, split):
     X, others = rng.normal(size=(40, 120)), rng.normal(size=(160, 120))
     pool = rng.permutation(np.vstack([X, others])).astype(dtype)
     refused(self_train(X, X[:, 0], np.split(pool, 4) if split else [pool] * 2, 0.5), "overlap")
+
+
+def test_one_labelled_row_in_a_reused_pool_hardly_changes_loo(rng):
+    X, pool = rng.normal(size=(40, 120)), rng.normal(size=(400, 120))
+    with_copy, without = (self_train(X, X[:, 0], [rows] * 10, 0.5) for rows in (np.r_[pool, X[:1]], pool))
+    np.testing.assert_allclose(with_copy.loo, without.loo, rtol=0.05)
 
 
 def test_loo_is_unbiased_under_uneven_leverage_and_igcv_is_not(rng):
@@ -185,6 +198,13 @@ def test_columns_of_very_different_scales_are_refused_or_right(rng):
     wide = rng.normal(size=(10, 30))
     with pytest.raises(InputError, match=r"unlabeled\[0\]'s columns have scales .* column 0 reaches"):
         self_train(wide, wide[:, 1], [wide * np.r_[1e18, np.ones(29)]], 0.1)
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(40) // 2])
+def test_the_estimator_refuses_scales_that_would_lose_a_column(rng, groups):
+    X = rng.normal(size=(40, 3))
+    with pytest.raises(InputError, match="scales too far apart"):
+        SelfTrainingRegressor().fit(X * [1e18, 1, 1], X[:, 1], groups=groups)
 
 
 def test_a_column_that_repeats_another_in_other_units_is_not_refused(rng):
