@@ -173,3 +173,18 @@ def test_momentum_lowers_the_threshold_towards_one_and_sheds_noise_more_slowly_n
     runs = [parse_config(raw(rho=rho, momentum=0.8, T=40), "theory") for rho in (1.2, 2)]
     near_one, further = (each.exact.variance[-1] / each.exact.variance[0] for each in theory.solve(runs))
     assert near_one > further
+
+
+def test_the_leak_at_round_0_is_the_label_noise_that_explicit_fits_put_on_the_spike():
+    rng, (n, p, s), trials = np.random.default_rng(0), (40, 120, 3), 3000
+    X = rng.standard_normal((trials, n, p)) * np.r_[s**0.5, np.ones(p - 1)]
+    on_spike = np.linalg.solve(X @ X.mT, X[..., :1])  # the weight of each label's noise
+    assert OneSpike(s, p / n, 1, n).leak(0) == pytest.approx(s * (on_spike**2).sum(axis=1).mean(), rel=6 / n)
+
+
+def test_the_least_risk_has_the_variance_that_the_signal_itself_settles_at():
+    """Its terms in 1/s but for those of the rounds, against the theorem's variance with no label noise."""
+    s, rho = 1e9, 5
+    run = parse_config(raw(covariance=spiked(s), rho=rho, sigma=0, T=30), "theory")
+    settled = theory.of(run).closed_form.variance[-1]
+    assert OneSpike(s, rho, sigma=0, n=100).least_risk == pytest.approx(settled, rel=1e-6)
