@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import pickle
 import signal
 import threading
 import time
@@ -37,14 +36,6 @@ def in_processes(work: Callable[[Task], Result], tasks: Iterable[Task], jobs: in
         yield from results
     if multiprocessing.parent_process():  # a pool's process could not end until its idle workers timed out
         get_reusable_executor(reuse=True).terminate()
-
-
-def pickled(value: object) -> bytes | None:
-    """What a worker would be sent, if it can be."""
-    try:
-        return pickle.dumps(joblib.wrap_non_picklable_objects(value))
-    except Exception:  # an object may refuse with any error
-        return None
 
 
 @contextmanager
