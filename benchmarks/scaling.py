@@ -77,17 +77,11 @@ def own_procedures():
     for n, T, trials in ((20, 6, 3000), (100, 10, 300), (500, 10, 20), (500, 1, 100), (2000, 3, 2)):
         config = BASE | SPIKE | {"n": n, "T": T, "trials": trials, "engine": "dense"}
         scored = partial(selftrain.score_procedures, config, {"zero": lambda X, *_: 0 * X[0]})
-        calls = (
-            partial(call, jobs=jobs)
-            for jobs in (1, 2)
-            for call in (partial(selftrain.simulate, config), scored)
+        plain, ours = seconds(
+            partial(selftrain.simulate, config, jobs=1), scored, repeats=3, clock=perf_counter
         )
-        plain, one, plain_on_two, two = seconds(*calls, repeats=3, clock=perf_counter)
-        ratios = f"{one / plain:.2f} times `simulate`'s on one core, and {two / plain_on_two:.2f} on two"
-        print(
-            f"| `score_procedures`, n = {n:,}, T = {T}, {trials:,} trials | {shown(one)}: {ratios} |",
-            flush=True,
-        )
+        times = f"{shown(ours)}: {ours / plain:.2f} times `simulate`'s on one core"
+        print(f"| `score_procedures`, n = {n:,}, T = {T}, {trials:,} trials | {times} |", flush=True)
 
 
 def command(name, *arguments, status=0):

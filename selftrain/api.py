@@ -172,16 +172,15 @@ def score_rules(config: ConfigLike, rules: "OwnRules", jobs: int | None = None) 
     return score(config, rules, _workers(jobs)).to_pandas()
 
 
-def score_procedures(
-    config: ConfigLike, procedures: "OwnProcedures", jobs: int | None = None
-) -> "pd.DataFrame":
+def score_procedures(config: ConfigLike, procedures: "OwnProcedures", jobs: int | None = 1) -> "pd.DataFrame":
     """Score your own procedures beside the config's procedure and tuned ridge, on the same trials.
 
     Args:
         config: A run or a sweep, as for `simulate`. It gets the `dense` engine.
         procedures: By name, functions `procedure(X, y, unlabeled)` that return one model's coefficients, or
             a list with a model for each round. `unlabeled` lists the batches of rounds 1..T.
-        jobs: As for `score_rules`.
+        jobs: As for `score_rules`, but 1 by default. Most of our share is drawing the data, which must be
+            done in your process, so more cores seldom help.
 
     Returns:
         A row for each run, procedure and round `t`, with the mean `risk` and its standard error `risk_se`.

@@ -44,7 +44,8 @@ def score(config: Config | Mapping[str, object], procedures: OwnProcedures, work
 def _measure(ridges: Mapping[str, float], run_id: str, trial: Trial) -> Block:
     measures: Block = {"risk": trial.risk(dense.models(trial))}
     if run_id in ridges:
-        measures["tuned_ridge"] = trial.risk(factor(trial.X, ridges[run_id]).fit(trial.y)[None])
+        coef = factor(trial.X, ridges[run_id], try_single=True).fit(trial.y)
+        measures["tuned_ridge"] = trial.risk(coef[None])
     return measures
 
 
