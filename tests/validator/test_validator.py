@@ -524,9 +524,9 @@ FAULTS = [
     ("invariants: .*round 2, √sim_move, at most", "reused", RISK, at(2, "sim_move", lambda _: 1e-10)),
     ("invariants: .*round 2, √sim_risk", "kept", RISK, at(2, "sim_risk", lambda risk: risk + 1e-5)),
     ("invariants: .*round 1, sim_residual", "stop", RISK, at(1, "sim_residual", lambda _: 1e-6)),
-    ("logbook values: .*kappa", "solver", "runs", {"kappa": lambda c: c.kappa + 1e-9}),
-    ("logbook values: .*equivalent_R", "ridge", RISK, {"equivalent_R": lambda c: c.equivalent_R + 1e-8}),
-    ("logbook values: .*round 1, sim_risk", "refit", RISK, at(1, "sim_risk", lambda risk: 1.5 * risk)),
+    ("outside values: .*kappa", "solver", "runs", {"kappa": lambda c: c.kappa + 1e-9}),
+    ("outside values: .*equivalent_R", "ridge", RISK, {"equivalent_R": lambda c: c.equivalent_R + 1e-8}),
+    ("outside values: .*round 1, sim_risk", "refit", RISK, at(1, "sim_risk", lambda risk: 1.5 * risk)),
     ("closed form at large n", "u", RISK, {"closed_form_R": lambda c: c.closed_form_R * 1.00001}),
     ("risk against exact mean", "u", RISK, A_ROUND_OFF),
     ("bias against exact mean", "u", RISK, {"sim_B": lambda c: c.sim_B * 1.02}),
@@ -586,7 +586,7 @@ def test_a_2_percent_error_in_the_closed_forms_variance(summaries, monkeypatch):
     spoil(monkeypatch, "closed_form", lambda curves: curves._replace(variance=1.02 * curves.variance))
     said = failures(assemble({"note": RUNS["note"]}, summaries), "note")
     assert 'closed form at large n: run "note"' in said
-    assert 'logbook values: run "note"' in said
+    assert 'outside values: run "note"' in said
 
 
 def test_the_variance_dropped_from_the_effective_noise(summaries, monkeypatch):

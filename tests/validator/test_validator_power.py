@@ -53,7 +53,7 @@ def test_the_allowance_covers_the_equivalents_true_error(spike, signal):
     for n, rho, sigma in product((300, 1000), (1.1, 2, 8, 50), (0, 1)):
         run = config(covariance=spiked(spike), signal=signal, n=n, rho=rho, sigma=sigma, T=40)
         exact, equivalent, *_ = theory.of(run)
-        allowed = tolerances.allowance(run, equivalent) + tolerances.numerical_error(exact.risk, 0)
+        allowed = tolerances.allowance(equivalent) + tolerances.numerical_error(exact.risk, 0)
         assert (abs(exact.risk - equivalent.curves.risk) <= allowed).all()
 
 
