@@ -32,7 +32,7 @@ WEAK = {
     "stopping_off_spike": "signal off the spike",
 }
 SETTINGS = STRONG | WEAK
-MAIN = "stopping_spike"
+MAIN, MIXED = "stopping_spike", "stopping_mixed_directions"
 SPACING = 0.17  # between the series in one row of the figure
 
 
@@ -46,10 +46,10 @@ class OtherRules(Section):
         self.strong = self.pick(STRONG)
         self.weak = self.pick(WEAK)
         self.main = self.by_id[MAIN]
-        self.losses = sum(_lead(run, run.trials.pooled).surely_below(0) for run in self.weak)
 
     def conclusions(self) -> Conclusions:
         pooled = {run: _lead(run, run.trials.pooled) for run in self.runs}
+        mixed = self.by_id[MIXED]
         return {
             "leave-one-out has about iGCV's regret": [
                 below(
@@ -67,6 +67,9 @@ class OtherRules(Section):
             ],
             "pooled is not clearly better elsewhere": [
                 finding(run, pooled[run].value <= pooled[run].half, lead=pooled[run]) for run in self.weak
+            ],
+            "pooled is worse with signal in both kinds of direction": [
+                below(mixed, lead=pooled[mixed], limit=0)
             ],
             "the pilot beats both in strong directions": [
                 below(run, pilot=pilot(run), rival=rival)

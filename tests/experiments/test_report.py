@@ -279,6 +279,8 @@ def sharpened(run):
         run = replace(run, trials=replace(run.trials, igcv=run.trials.risk))
     if run.config.rules:  # the hold-out split picks the worst round, and the pooled rule the best or iGCV's
         pooled = run.trials.igcv if run.settings["variant"] else run.trials.risk
+        if "mixed" in run.run_id:  # where it picks the worst
+            pooled = 1 / run.trials.risk
         pilot = (1.2 if run.settings["variant"] else 0.5) * run.selection.tuned_ridge_risk
         scores = {"regret": 0.1, "regret_high": 0.12, "pilot_risk": pilot, "pilot_risk_se": 1e-3}
         stopping = {rule: replace(row, **scores) for rule, row in run.stopping.items()}
@@ -382,6 +384,9 @@ REFUTATIONS = {
     "a hold-out split is worse": by_setting("trials", "holdout", lambda run: run.trials.risk),
     "pooled is better in strong directions": by_setting("trials", "pooled", lambda run: run.trials.igcv),
     "pooled is not clearly better elsewhere": by_setting("trials", "pooled", lambda run: run.trials.risk),
+    "pooled is worse with signal in both kinds of direction": by_setting(
+        "trials", "pooled", lambda run: run.trials.igcv
+    ),
     "the pilot beats both in strong directions": each("stopping", times(3), "pilot_risk"),
     "the pilot loses to ridge elsewhere": each("stopping", times(0.5), "pilot_risk"),
     # other_procedures
