@@ -122,7 +122,10 @@ class FiniteN(Section):
     def formula(self) -> Measured:
         return self._printed("formula")
 
-    @claim("Those risks as a mean of six simulated trials", logbook.entries("six_trials")[0].source)
+    @claim(
+        "The mean risks of six simulated trials at s = 5, n = 400 and p = 800",
+        logbook.entries("six_trials")[0].source,
+    )
     def six_trials(self) -> Measured:
         """The yardstick is the spread of a six-trial mean. Our trials cannot refute what theirs gave."""
         (entry,) = logbook.entries("six_trials")

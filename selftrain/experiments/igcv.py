@@ -189,15 +189,14 @@ class IteratedGCV(Section):
         rounds = series(run.selection.t_star_igcv for run, _ in published)
         return Measured(f"Mean iGCV, with expected leverage, is least at rounds {rounds}.", cases)
 
-    @claim(
-        "At those settings, iGCV's round was within one of the best in each of its trials", EARLIER_RELEASE
-    )
+    @claim("At s = 25, iGCV's round was within one of the best in each of its own trials", EARLIER_RELEASE)
     def always_near(self) -> Measured:
         runs = self.pick(EXACT)
         shares = series(percent(run.selection.share_within_1) for run in runs)
         text = (
             "That is a report on its own trials, which ours can neither confirm nor refute. "
-            f"In ours it is within one in {shares} of {count(runs[0].config.trials, 'trial')}."
+            f"In ours, at ρ = {series(run.config.rho for run in runs)}, it is within one in {shares} "
+            f"of {count(runs[0].config.trials, 'trial')}."
         )
         return Measured(text, [])
 

@@ -124,7 +124,10 @@ class Spikes(Section):
         text = f"The signal is our choice. {evidence.courses(self.power_laws)}"
         return Measured(text, evidence.u_shapes(self.power_laws))
 
-    @claim("There, the deterministic equivalent gives each round's risk", f"{PAPER}, Theorem 4.2 and Fig. 5")
+    @claim(
+        "With the eigenvalues 1/i and n = 500, the deterministic equivalent gives each round's risk",
+        f"{PAPER}, Theorem 4.2 and Fig. 5",
+    )
     def later_rounds(self) -> Measured:
         gaps = [
             (run, run.curve.sim_risk / run.curve.equivalent_R - 1, run.curve.sim_se / run.curve.equivalent_R)

@@ -72,7 +72,11 @@ class UShape(Section):
 
     @claim("With a spike, forgetting and denoising can make the risk U-shaped", f"{PAPER}, Theorem 3.2")
     def has_a_u(self) -> Measured:
-        return Measured(evidence.courses(self.runs), evidence.u_shapes(self.runs))
+        limit = (
+            "The notes state the U with no condition on the noise, and give no setting. "
+            "By the same theorem, it needs labels that are noisy enough."
+        )
+        return Measured(f"{evidence.courses(self.runs)} {limit}", evidence.u_shapes(self.runs))
 
     @claim("With a spike, the squared bias grows with every round", f"{PAPER}, Theorem 3.2")
     def bias_grows(self) -> Measured:

@@ -18,9 +18,8 @@ from selftrain.tables.layouts import LAYOUTS, SPLITS, SPLITS_SINCE, Tables
 from selftrain.verifier.values import differences
 
 PAGES_SINCE = {"README.md": 1, "REPORT.md": 2}  # the first format that has each page
-LEFT_BY_DOWNLOAD = re.compile(
-    r"\.gitattributes|\.cache/huggingface/.+|\.git/.+"
-)  # `hf download`, `git clone`
+# What `hf download` and `git clone` add to a folder.
+LEFT_BY_DOWNLOAD = re.compile(r"\.gitattributes|\.cache/huggingface/.+|\.git/.+")
 FIGURE_LINK = re.compile(r"\]\((plots/[^)\s]+)\)")
 
 
