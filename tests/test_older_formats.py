@@ -20,18 +20,19 @@ def changed_configs(folder, change):
     rehash(folder)
 
 
-@pytest.mark.parametrize(("name", "runs"), [("1", 9), ("1_edges", 6), ("2", 8), ("3", 10)])
+@pytest.mark.parametrize(("name", "runs"), [("1", 9), ("1_edges", 6), ("2", 8), ("3", 10), ("4", 11)])
 def test_it_verifies_in_full(cli, tmp_path, name, runs):
     old = released(name, tmp_path / "out")
     assert json.loads((old / "manifest.json").read_text())["format_version"] == int(name[0])
     status, said = cli("--verify", old)
     assert (status, f"{runs} of {runs} runs" in said) == (0, True), said
-    assert "The checks were not run" in said
+    is_older = int(name[0]) < FORMAT_VERSION
+    assert ("The checks were not run" in said) == is_older
     assert "not recomputed" not in said
     assert ("REPORT.md" in said) == (name[0] != "1")
     said = cli("--verify", old, "--only", "stop")[1]
     assert f"1 of {runs} runs" in said
-    assert "source/, the values of the runs that were not recomputed." in said
+    assert ("source/, the values of the runs that were not recomputed." in said) == is_older
 
 
 def test_runs_that_were_misread_verify_as_they_were_computed_and_are_named(cli, tmp_path):
@@ -53,7 +54,8 @@ SINCE_2 = ["trajectories.interval_factor", "stopping.risk_se", "trials.pooled"]
     ("version", "place"),
     [(1, place) for place in (*SHARED, "selection.regret_se")]
     + [(2, place) for place in (*SHARED, *SINCE_2)]
-    + [(3, place) for place in (*SHARED, *SINCE_2, "selection.theory_gain")],
+    + [(3, place) for place in (*SHARED, *SINCE_2, "selection.theory_gain")]
+    + [(4, place) for place in ("trajectories.sim_risk", "trajectories.theory_R", "runs.momentum")],
 )
 def test_one_altered_value_is_caught_though_the_manifest_matches(cli, tmp_path, version, place):
     alter(released(version, tmp_path / "out"), *place.split("."))
@@ -118,7 +120,7 @@ def test_a_missing_row_is_caught(cli, tmp_path):
     assert cli("--verify", "out")[0] == 1
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_its_configs_give_the_same_numbers_and_the_new_build_replaces_it(build, cli, tmp_path, version):
     old = released(version, tmp_path / "out")
     configs = json.loads((old / "configs.json").read_text())

@@ -82,7 +82,7 @@ def command(*arguments):
 
 
 def released(version, folder):
-    """Unpack a small dataset of an older format. Commits f8d274b, 9681ccc and d8ca19f built formats 1-3."""
+    """Unpack a small dataset of an older format. f8d274b, 9681ccc, d8ca19f and f95ce76 built 1 to 4."""
     shutil.unpack_archive(project.ROOT / f"tests/data/format{version}.zip", folder)
     return folder
 
