@@ -4,7 +4,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-__version__ = "4.0.0"
+__version__ = "5.0.0"
 
 if TYPE_CHECKING:
     from selftrain.api import Result, draw_trial, predict_risk, score_procedures, score_rules, simulate
