@@ -174,6 +174,11 @@ class Settings(Strict):
         return self.n + t * self.n_fresh if self.design == "accumulate" else self.phase(t).rows
 
     @property
+    def keeps_labelled_rows(self) -> bool:
+        """Whether later models are tried on round 0's rows, so that a fast engine must keep that design."""
+        return self.igcv or self.rescale
+
+    @property
     def spikes(self) -> tuple[float, ...] | None:
         """The spikes of Σ, or None if it has no unit bulk."""
         return self.phases[0].spikes

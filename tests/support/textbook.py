@@ -56,9 +56,16 @@ def measures(run, designs, noises):
     """As an engine gives them, from each round's stacked designs and label noise."""
     beta, coefs = leading_signal(run, run.p), []
     for t, (X, noise) in enumerate(zip(designs, noises, strict=True)):
-        labels = X @ (coefs[-1] if t else beta)[..., None] + noise[..., None]
+        teacher = (coefs[-1] if t else beta)[..., None]
+        if X.shape[1] > noise.shape[1]:
+            most_confident = np.argsort(-np.abs(X @ teacher), axis=1, kind="stable")[:, : noise.shape[1]]
+            X = np.take_along_axis(X, np.sort(most_confident, axis=1), axis=1)
+        labels = X @ teacher + noise[..., None]
         fitted = (influence(X, run.phase(t).ridge) @ labels)[..., 0]
         coefs.append(run.momentum * coefs[-1] + (1 - run.momentum) * fitted if t else fitted)
+        if t and run.rescale:
+            y = designs[0] @ beta + noises[0]
+            coefs[-1] *= (np.linalg.pinv(designs[0] @ coefs[-1][..., None]) @ y[..., None])[..., 0]
     errors = np.sqrt(eigenvalues(run, 0)) * (np.array(coefs) - beta)
     block = {"risk": (errors**2).sum(axis=2), "error": errors[..., beta != 0].swapaxes(1, 2)}
     if run.igcv:
@@ -67,10 +74,9 @@ def measures(run, designs, noises):
 
 
 def sample(run, trials):
-    rng, shapes = np.random.default_rng(0), [(trials, run.phase(t).rows) for t in range(run.T + 1)]
+    rng, phases = np.random.default_rng(0), list(map(run.phase, range(run.T + 1)))
     designs = [
-        rng.normal(size=(*shape, run.p)) * eigenvalues(run, t) ** 0.5 for t, shape in enumerate(shapes)
+        rng.normal(size=(trials, phase.drawn, run.p)) * eigenvalues(run, t) ** 0.5
+        for t, phase in enumerate(phases)
     ]
-    return measures(
-        run, designs, [rng.normal(0, run.phase(t).noise, shape) for t, shape in enumerate(shapes)]
-    )
+    return measures(run, designs, [rng.normal(0, phase.noise, (trials, phase.rows)) for phase in phases])

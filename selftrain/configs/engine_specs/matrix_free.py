@@ -24,6 +24,7 @@ FEATURES = {
     "n_fresh",
     "pseudo_label_sigma",
     "momentum",
+    "rescale",
     "igcv",
     "leverage=expected",
 }
@@ -51,7 +52,7 @@ class _Round(NamedTuple):
     """The work of one trial in a round."""
 
     queries: float
-    bases: int  # a ridge round has two, and so has one that iGCV keeps; a query takes a step in each
+    bases: int  # a ridge round has two, and so has one that is kept; a query takes a step in each
     size: float  # of each basis, at its largest
 
 
@@ -60,7 +61,7 @@ def _rounds(config: Settings) -> list[_Round]:
     rounds = []
     for t, phase in enumerate(config.phases):
         queries = _queries(phase, config.p)
-        if config.igcv and t == 0:
+        if config.keeps_labelled_rows and t == 0:
             rounds.append(_Round(queries, 2, 2 * queries + min(config.T, config.p)))
         else:
             rounds.append(_Round(queries, 2 if phase.ridge else 1, 2 * queries))
@@ -68,9 +69,9 @@ def _rounds(config: Settings) -> list[_Round]:
 
 
 def _basis_floats(config: Settings, rounds: list[_Round]) -> float:
-    """The vectors and weights of one trial's bases. iGCV keeps round 0's beside each later round's."""
+    """The vectors and weights of one trial's bases. Round 0's may be kept beside each later round's."""
     floats = [bases * size * (config.p + size) for _, bases, size in rounds]
-    return sum(floats) if config.igcv else max(floats)
+    return sum(floats) if config.keeps_labelled_rows else max(floats)
 
 
 def _batch_size(config: Settings, basis_floats: float) -> int:
@@ -97,7 +98,7 @@ def _cost(config: Settings) -> Cost:
         start = STREAM + DRAWN * p if queries or phase.noise else 0
         seconds.append(start + ROUND_PASS * p + bases * queries * step(queries))
     mean = (seconds[0] + config.T * seconds[-1]) / (config.T + 1)
-    if config.igcv:
+    if config.keeps_labelled_rows:
         mean += step(rounds[0].size - min(config.T, p) / 2)
     return Cost(mean, 8 * (2 * floats + WORKING_VECTORS * p))  # a basis that grows is copied
 

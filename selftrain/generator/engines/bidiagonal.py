@@ -1,4 +1,4 @@
-"""Spikes over a unit bulk, with ridge or with iGCV's expected leverage, at O(n) a round.
+"""Spikes over a unit bulk, with ridge, a filter, rescaling or iGCV's expected leverage, at O(n) a round.
 
 A design is a few explicit columns W beside a bidiagonal B, which stands for all the others.
 docs/samplers.md has the derivation.
@@ -12,7 +12,9 @@ from selftrain.configs import Config
 from selftrain.configs.engine_specs.bidiagonal import batch_size
 from selftrain.generator.block import Block, in_batches, stream
 from selftrain.generator.engines.banded import Bidiagonal, chi_squares, degrees
-from selftrain.generator.engines.spiked import Models, Step, Wishart
+from selftrain.generator.engines.filtered import Filtered
+from selftrain.generator.engines.spiked import Models, Rescalable, Step, Wishart
+from selftrain.generator.fits.ridge import best_multiplier
 from selftrain.generator.spectrum import Array, leading_eigenvalues
 from selftrain.generator.stopping.expected_leverage import ExpectedTraces
 
@@ -24,17 +26,13 @@ def sample(config: Config, trials: range) -> Block:
 
 
 def _sample_batch(config: Config, traces: ExpectedTraces | None, trials: range) -> Block:
-    rng, models = stream(config.seed, trials.start), Models(config, len(trials))
-    phases, others = config.phases, config.p - config.tracked - 1
-
-    def fresh_round(t: int) -> Step:
-        phase = phases[min(t, 1)]
-        sizes = (len(trials), phase.rows, models.columns(t), others)
-        return models.refit(t, Banded(rng, *sizes, phase.ridge) if phase.ridge else Wishart(rng, *sizes))
-
+    rng = stream(config.seed, trials.start)
+    if config.rescale:
+        return _rescaled(config, rng, len(trials))
+    models = Models(config, len(trials))
     if traces is None:
         for t in range(config.T + 1):
-            fresh_round(t)
+            _fresh_round(config, rng, models, t)
         return models.block
 
     labelled = Labelled(config, rng, models)
@@ -42,9 +40,30 @@ def _sample_batch(config: Config, traces: ExpectedTraces | None, trials: range) 
     igcv = np.empty_like(leverages)
     for t, leverage in enumerate(leverages):
         if t:
-            labelled.turn(fresh_round(t))
+            labelled.turn(_fresh_round(config, rng, models, t))
         igcv[t] = labelled.igcv(leverage)
     return models.block | {"igcv": igcv}
+
+
+def _rescaled(config: Config, rng: np.random.Generator, trials: int) -> Block:
+    models = Rescalable(config, trials)
+    labelled = Labelled(config, rng, models)
+    labels = labelled.labels()
+    for t in range(1, config.T + 1):
+        labelled.turn(_fresh_round(config, rng, models, t))
+        multipliers = best_multiplier(labelled.predictions(), labels)
+        models.rescale(t, multipliers)
+        labelled.seen[multipliers < 0] *= -1  # the bulk's norm stays positive, so its direction turns round
+    return models.block
+
+
+def _fresh_round(config: Config, rng: np.random.Generator, models: Models, t: int) -> Step:
+    phase = config.phases[min(t, 1)]
+    sizes = len(models.bulk), phase.rows, models.columns(t), config.p - config.tracked - 1
+    design = Banded(rng, *sizes, phase.ridge) if phase.ridge else Wishart(rng, *sizes)
+    if phase.keep_share < 1:
+        return models.refit(t, Filtered(rng, phase, design, models.teachers(t)))
+    return models.refit(t, design)
 
 
 class Banded:
@@ -58,6 +77,10 @@ class Banded:
         self.W = rng.standard_normal((columns, trials, rows))
         self.solved = self.B.solve(self.W)
         self.gram = _inner_products(self.W, self.solved)
+
+    def first_column(self) -> Array:
+        """The squared norm of W's first column."""
+        return np.asarray(np.vecdot(self.W[0], self.W[0]))
 
     def leak(self, weights: Array) -> Array:
         """Also keeps the fit's dual K⁻¹y, and its coefficients on B's columns."""
@@ -137,6 +160,19 @@ class Labelled:
         self.seen *= old[:, None]
         self.seen += seen
         self.unseen = np.sqrt((old * self.unseen + new * unseen) ** 2 + new**2 * beyond)
+
+    def labels(self) -> Array:
+        """y, as (trials, n)."""
+        weights = np.append(self._models.truth, self._sigma)
+        return np.tensordot(weights, self._terms[: len(weights)], axes=1)
+
+    def predictions(self) -> Array:
+        """X₀β̂ for the models as they stand, as (trials, n)."""
+        coordinates = self._models.coordinates()
+        predictions = self._B.times(self.seen)
+        predictions *= self._models.bulk[:, None]
+        predictions += _combination(coordinates, self._terms[: len(coordinates)])
+        return predictions
 
     def igcv(self, leverage: Array) -> Array:
         """mean((y − X₀β̂ + hg)²) by trial, for the models as they stand and the leverage h."""

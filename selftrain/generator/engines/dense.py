@@ -9,7 +9,7 @@ import numpy as np
 
 from selftrain.configs import Config
 from selftrain.generator.block import Block, stacked
-from selftrain.generator.fits.ridge import Ridge, factor
+from selftrain.generator.fits.ridge import Ridge, best_multiplier, factor
 from selftrain.generator.spectrum import Array, signal_of
 from selftrain.generator.stopping.expected_leverage import ExpectedIGCV
 from selftrain.generator.stopping.igcv import IteratedGCV
@@ -96,8 +96,8 @@ def train(trial: Trial, first: Ridge, igcv: bool) -> Iterator[Round]:
     for training_set in later_rounds(trial, first):
         fit, labels = training_set(coef)
         coef = config.momentum * coef + (1 - config.momentum) * fit.fit(labels)
-        if config.rescale:  # least squares gives a model that predicts nothing the multiplier 0
-            coef *= np.linalg.lstsq((trial.X @ coef)[:, None], trial.y)[0]
+        if config.rescale:
+            coef *= best_multiplier(trial.X @ coef, trial.y)
         if estimator:
             estimator.advance(fit, coef)
         yield result(fit, labels, coef)

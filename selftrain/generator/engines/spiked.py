@@ -53,7 +53,8 @@ class Wishart:
         F = np.zeros((columns, columns, trials))
         for i in reversed(range(columns)):  # back substitution, with U's entries u and A's entries a
             after = columns - 1 - i
-            np.sqrt(rng.standard_gamma((rows - i) / 2, trials), out=F[i, i])  # a gamma variate is half a χ²
+            half_square = rng.standard_gamma((rows - i) / 2, trials)  # a gamma variate is half a χ²
+            np.sqrt(half_square, out=F[i, i])
             if after == 1:  # a − uF is one Gaussian, which saves a draw
                 np.multiply(rng.standard_normal(trials), np.sqrt((1 + F[-1, -1] ** 2) / 2), out=F[i, -1])
             elif after > 1:
@@ -62,6 +63,11 @@ class Wishart:
                 np.multiply(a, 0.5**0.5, out=F[i, i + 1 :])
             F[i, i:] /= np.sqrt(rng.standard_gamma((others - rows + 1 + i) / 2, trials))
         self._root, self.gram = F, np.einsum("lib,ljb->ijb", F, F)
+        self._half_of_first = half_square
+
+    def first_column(self) -> Array:
+        """The squared norm of W's first column, which is that of A's first entry."""
+        return 2 * self._half_of_first
 
     def leak(self, weights: Array) -> Array:
         return _squared_norm(np.einsum("lib,ib->lb", self._root, weights))
@@ -101,6 +107,7 @@ class Models:
         self._k, self._support = len(signal), np.flatnonzero(signal)
         self.error = np.zeros((self._k, trials))  # √s₀ (β̂ − β), which a spike of 10¹² leaves precise
         self.bulk = np.zeros(trials)
+        self.truth = self._phases[0].signal / self._phases[0].inverse[:-1]  # √s₀ β
         self.block: Block = {
             "risk": np.empty((config.T + 1, trials)),
             "error": np.empty((config.T + 1, len(self._support), trials)),
@@ -109,6 +116,15 @@ class Models:
     def columns(self, t: int) -> int:
         """How many columns W has in round t."""
         return self._k + 2 if self._phases[min(t, 1)].noise else self._k + 1
+
+    def teachers(self, t: int) -> Array:
+        """z: the models' coordinates on round t's whitened columns, with the bulk's norm last."""
+        scales = self._phases[min(t, 1)]
+        return np.vstack([self.coordinates() / scales.weight, self.bulk])
+
+    def coordinates(self) -> Array:
+        """√s₀ β̂ on the tracked directions."""
+        return self.error + self.truth
 
     def refit(self, t: int, design: Design) -> Step:
         """Replace each model by its student in round t, and record it.
@@ -133,9 +149,53 @@ class Models:
         self.error -= scales.step * scales.weight * lost[:k]
         bulk_risk = step.along**2 + step.leak
         self.bulk = np.sqrt(bulk_risk)
+        self._record(t, bulk_risk)
+        return step
+
+    def _record(self, t: int, bulk_risk: Array) -> None:
         np.add(bulk_risk, _squared_norm(self.error), out=self.block["risk"][t])
         self.block["error"][t] = self.error[self._support]
+
+
+class Rescalable(Models):
+    """Models that are carried as themselves, and not as their errors.
+
+    A large ridge can leave a model so short that its error is −β to the last digit. Rescaling would then
+    magnify nothing but rounding.
+    """
+
+    def __init__(self, config: Config, trials: int) -> None:
+        super().__init__(config, trials)
+        self._coordinates = self.error + self.truth
+
+    def coordinates(self) -> Array:
+        return self._coordinates
+
+    def refit(self, t: int, design: Design) -> Step:
+        """As for any models, but it solves for the student u = z − w: (diag(1/s) + M₁₁) u = M₁₁z + σM₁₂."""
+        k, scales, gram = self._k, self._phases[min(t, 1)], design.gram
+        teachers = self.teachers(t)
+        weights = np.full(gram.shape[1:], scales.noise)
+        weights[: k + 1] = teachers
+        students = np.einsum("ijb,jb->ib", gram[: k + 1], weights)
+        system = gram[: k + 1, : k + 1]
+        np.einsum("iib->ib", system)[:] += scales.inverse
+        _solve_in_place(system, students)
+        weights[: k + 1] -= students
+
+        moved = (1 - scales.step) * teachers + scales.step * students
+        step = Step(moved[k], scales.step**2 * design.leak(weights))
+        self._coordinates = scales.weight * moved[:k]
+        self.bulk = np.sqrt(step.along**2 + step.leak)
+        self.rescale(t, 1.0)
         return step
+
+    def rescale(self, t: int, multipliers: Array | float) -> None:
+        """Multiply round t's models, and record them. The bulk's sign is left to the caller."""
+        self._coordinates *= multipliers
+        self.bulk *= np.abs(multipliers)
+        self.error = self._coordinates - self.truth
+        self._record(t, self.bulk**2)
 
 
 def _squared_norm(x: Array) -> Array:

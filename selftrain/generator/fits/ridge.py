@@ -197,3 +197,10 @@ def factor(X: Array, ridge: float, try_single: bool = False) -> Ridge:
         return fit
     fit = Cholesky(X, ridge, np.float64)
     return fit if fit.rcond >= LEAST_RCOND else Singular(X, ridge)
+
+
+def best_multiplier(predictions: Array, labels: Array) -> Array:
+    """The number that fits the predictions to the labels along the last axis, or 0 if they are all 0."""
+    energy = np.vecdot(predictions, predictions)
+    fitted = np.vecdot(predictions, labels)
+    return np.asarray(np.divide(fitted, energy, out=np.zeros_like(energy), where=energy > 0))

@@ -40,7 +40,20 @@ LAWS = [
     ("bidiagonal", {"n": 5, "p": 11, "ridge_fresh": 0.5, "covariance_fresh": spiked(2, 9), **IGCV}),
     ("bidiagonal", {"n": 6, "p": 5, "ridge": 0.2, "signal": power_law(), "pseudo_label_sigma": 1, **IGCV}),
     ("bidiagonal", {"n": 3, "p": 7, "signal": [], "sigma": 0, "pseudo_label_sigma": 1, **IGCV}),
+    ("bidiagonal", {"n": 4, "p": 8, "rescale": True}),
+    ("bidiagonal", {"n": 4, "p": 9, "signal": [0.05], "rescale": True, "momentum": 0.8}),  # signs often flip
+    ("bidiagonal", {"n": 7, "p": 6, "ridge": 0.3, "rescale": True, "pseudo_label_sigma": 0.5, **THREE}),
+    ("bidiagonal", {"n": 4, "p": 8, "ridge": 1e12, "covariance": spiked(1e-5), "rescale": True}),
+    ("bidiagonal", {"n": 4, "p": 9, "covariance": ISOTROPIC, "signal": [], "rescale": True}),
+    ("bidiagonal", {"n": 4, "p": 8, "keep_share": 0.25}),
+    ("bidiagonal", {"n": 4, "p": 9, "keep_share": 0.8, "signal": [0, 1], "pseudo_label_sigma": 0.5}),
+    ("bidiagonal", {"n": 6, "p": 13, "keep_share": 0.1, "ridge": 0.3, "momentum": 0.4, **THREE}),
+    ("bidiagonal", {"n": 4, "p": 9, "keep_share": 0.3, "rescale": True, "covariance_fresh": spiked(2, 9)}),
+    ("bidiagonal", {"n": 3, "p": 7, "keep_share": 0.2, "signal": [], "sigma": 0, "pseudo_label_sigma": 1}),
     ("matrix_free", {"n": 5, "p": 9, **DECAYING}),
+    ("matrix_free", {"n": 4, "p": 8, "rescale": True, "momentum": 0.5, **DECAYING}),
+    ("matrix_free", {"n": 9, "p": 5, "n_fresh": 3, "rescale": True}),
+    ("matrix_free", {"n": 4, "p": 8, "ridge": 1e12, "rescale": True, **DECAYING}),
     ("matrix_free", {"n": 6, "p": 10, "covariance": power_law(2), "ridge": 0.05, "pseudo_label_sigma": 0.5}),
     ("matrix_free", {"n": 9, "p": 4, "n_fresh": 3, "ridge": 0.5}),
     (
@@ -81,6 +94,8 @@ USING = {
     "n_fresh": {"n_fresh": 5},
     "pseudo_label_sigma": {"pseudo_label_sigma": 0.5},
     "momentum": {"momentum": 0.6, "pseudo_label_sigma": 0.5},
+    "keep_share": {"keep_share": 0.5},
+    "rescale": {"rescale": True},
     "igcv": IGCV,
     "leverage=expected": IGCV,
 }
@@ -136,7 +151,12 @@ def test_the_engine_has_the_law_of_the_loop_that_dense_computes(engine, fields):
 
 @pytest.mark.parametrize(
     ("engine", "fields"),
-    [("spiked", {}), ("bidiagonal", {"ridge": 0.1, **IGCV}), ("matrix_free", DECAYING | IGCV)],
+    [
+        ("spiked", {}),
+        ("bidiagonal", {"ridge": 0.1, **IGCV}),
+        ("bidiagonal", {"keep_share": 0.3, "rescale": True}),
+        ("matrix_free", DECAYING | IGCV),
+    ],
     ids=str,
 )
 def test_the_law_is_that_of_dense_trials_and_the_test_can_tell_one_more_row(engine, fields):

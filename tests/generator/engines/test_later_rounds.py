@@ -88,19 +88,29 @@ def test_without_ridge_or_noise_kept_rows_change_nothing(design):
     np.testing.assert_allclose(risk, np.tile(risk[0], (5, 1)), rtol=1e-8)
 
 
-def test_a_rescaled_run_has_the_risks_of_a_separate_program():
-    run = raw(covariance=spiked(9), n=12, p=30, momentum=0.5, rescale=True, T=4, trials=4000)
-    result = selftrain.simulate(run)
-    assert (abs(result.sim_risk[1:] - [0.850, 0.630, 0.482, 0.384]) < 3 * result.sim_se[1:] + 0.002).all()
+@pytest.mark.parametrize(
+    ("fields", "risks"),
+    [
+        ({"momentum": 0.5, "rescale": True}, [0.850, 0.630, 0.482, 0.384]),
+        ({"keep_share": 0.25}, [0.786, 0.704, 0.767, 0.904]),
+    ],
+    ids=str,
+)
+def test_a_fast_engine_gives_the_risks_of_a_separate_program(fields, risks):
+    result = selftrain.simulate(raw(covariance=spiked(9), n=12, p=30, T=4, trials=100_000, **fields))
+    assert result.config.engine == "bidiagonal"
+    assert (abs(result.sim_risk[1:] - risks) < 3 * result.sim_se[1:] + 0.002).all()
 
 
+@pytest.mark.parametrize("engine", ["bidiagonal", "matrix_free", "dense"])
 @pytest.mark.parametrize(
     "fields",
     [{"signal": [0], "sigma": 0}, {"signal": [1e-200], "sigma": 0}, {"ridge": 1e12, "T": 30}],
     ids=str,
 )
-def test_a_model_of_no_length_is_rescaled_without_a_nan(fields):
-    assert np.isfinite(selftrain.simulate(raw(n=10, trials=2, rescale=True, **fields)).sim_risk).all()
+def test_a_model_of_no_length_is_rescaled_without_a_nan(fields, engine):
+    run = raw(n=10, trials=2, rescale=True, engine=engine, **fields)
+    assert np.isfinite(selftrain.simulate(run).sim_risk).all()
 
 
 def test_round_0_alone_keeps_no_setting_of_the_later_rounds():

@@ -17,6 +17,7 @@ from selftrain.generator.block import Block, in_batches, stream
 from selftrain.generator.engines.banded import chi_squares
 from selftrain.generator.engines.matrix_free import solver
 from selftrain.generator.engines.matrix_free.smoothers import Projector, Smoother, Streams, fitted_noise
+from selftrain.generator.fits.ridge import best_multiplier
 from selftrain.generator.spectrum import Array, Eigenspaces, leading_eigenvalues, leading_signal, signal_of
 from selftrain.generator.stopping.expected_leverage import ExpectedTraces
 
@@ -91,7 +92,9 @@ class Student:
 class Labelled:
     """Fits round 0 and keeps its design, to score every round's models on it."""
 
-    def __init__(self, student: Student, truth: Array, streams: Streams, traces: ExpectedTraces) -> None:
+    def __init__(
+        self, student: Student, truth: Array, streams: Streams, traces: ExpectedTraces | None
+    ) -> None:
         self._student, self._truth, self._rows = student, truth, student.phase.rows
         self.smoother = student.smoother(streams)
         x = student.fluctuation(truth, self.smoother, Smoother.restore)
@@ -99,10 +102,17 @@ class Labelled:
         # With more rows than directions, part of the noise is out of every model's reach.
         spare = max(self._rows - student.rank, 0)
         self.unreached = student.phase.noise * np.sqrt([chi_squares(rng, spare, (1,)) for rng in streams])
-        if traces.wide:
+        if traces is None:
+            self._labels = self.smoother.labels(student.whitened(truth))
+        elif traces.wide:
             self._g = traces.from_dual(np.pad(student.dual(truth, x, self.smoother), ((0, 0), (0, 1))))
         else:
             self._g = traces.from_residuals(self._residuals(self.coefs))
+
+    def rescaled(self, coefs: Array) -> Array:
+        """Each model times the number that fits the labels best. The unreached noise has no part in that."""
+        predictions = self.smoother.predictions(self._student.whitened(coefs))
+        return coefs * best_multiplier(predictions, self._labels)[:, None]
 
     def igcv(self, coefs: Array, leverage: float) -> Array:
         """mean((y − X₀β̂ + hg)²) by trial, for the leverage h."""
@@ -128,15 +138,18 @@ def _sample_batch(
     coefs = truth = np.tile(leading_signal(config, config.p), (len(trials), 1))
     risks, igcv = np.empty((2, config.T + 1, len(trials)))
     errors = np.empty((config.T + 1, len(support), len(trials)))
+    leverages = traces.leverages() if traces else np.empty(0)
     for t in range(config.T + 1):
         streams = (stream(config.seed, trial, t) for trial in trials)  # a round may need none
-        if traces and t == 0:
-            labelled, leverages = Labelled(students[0], truth, list(streams), traces), traces.leverages()
+        if t == 0 and config.keeps_labelled_rows:
+            labelled = Labelled(students[0], truth, list(streams), traces)
             coefs = labelled.coefs
         else:
             student = students[min(t, 1)]
             momentum = student.phase.momentum
             coefs = momentum * coefs + (1 - momentum) * student.fit(coefs, streams)
+            if config.rescale:
+                coefs = labelled.rescaled(coefs)
         error = scale * (coefs - truth)
         risks[t], errors[t] = np.vecdot(error, error), error[:, support].T
         if traces:

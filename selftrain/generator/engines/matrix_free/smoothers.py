@@ -134,9 +134,13 @@ class Smoother:
         coordinates, labels = self._forwards(x, live)
         return self._backwards(labels, coordinates, live)
 
+    def predictions(self, x: Array) -> Array:
+        """Gx."""
+        return self._forwards(x, np.full(len(x), True))[1]
+
     def labels(self, x: Array) -> Array:
         """Gx + ε."""
-        return self._forwards(x, np.full(len(x), True))[1] + self.label_noise
+        return self.predictions(x) + self.label_noise
 
     def select(self, trials: Indices) -> Self:
         """A copy of some trials' Π, which goes on with their streams."""
