@@ -1,7 +1,6 @@
 """Shared fixtures. Loading this file confines the Hugging Face clients to a stand-in on loopback."""
 
 import atexit
-import ctypes
 import io
 import os
 import shutil
@@ -14,12 +13,16 @@ import pyarrow.parquet as pq
 import pytest
 from filelock import FileLock
 
+# Matplotlib finds its folder on import, and would keep its list of fonts in the user's home.
+os.environ["MPLCONFIGDIR"] = tempfile.mkdtemp(prefix="selftrain-matplotlib-")
+
 from selftrain.cli import main
 from selftrain.configs import expanded, read_runs
 from selftrain.runner import workers
 from selftrain.tables.layouts import LAYOUTS
 from selftrain.tables.view import view
 from tests.support.cases import reduced_catalogue, write
+from tests.support.permissions import bound_by_permissions
 from tests.support.standin import WRITE_TOKEN, StandIn
 
 
@@ -43,6 +46,7 @@ def confine_clients(endpoint: str) -> None:
     )
 
 
+atexit.register(shutil.rmtree, os.environ["MPLCONFIGDIR"], ignore_errors=True)
 STAND_IN = StandIn()
 confine_clients(STAND_IN.url)
 
@@ -115,6 +119,8 @@ def computed(monkeypatch):
 @pytest.fixture
 def read_only():
     """Within `with read_only(folder)`, nothing can be made in it, not even by root."""
+    if sys.platform == "win32":
+        pytest.skip("needs POSIX: Windows ignores a folder's mode")
 
     @contextmanager
     def locked(folder):
@@ -124,24 +130,6 @@ def read_only():
         folder.chmod(0o755)
 
     return locked
-
-
-@contextmanager
-def bound_by_permissions():
-    """Root gives up, in this thread, the Linux capability that overrides a file's mode."""
-    if os.geteuid():
-        yield
-        return
-    libc, header, sets = ctypes.CDLL(None), (ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)()
-    assert libc.capget(header, sets) == 0
-    effective, dac_override = sets[0], 1 << 1
-    sets[0] &= ~dac_override
-    assert libc.capset(header, sets) == 0
-    try:
-        yield
-    finally:
-        sets[0] = effective
-        libc.capset(header, sets)
 
 
 class Terminal(io.StringIO):

@@ -2,8 +2,9 @@
 
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
@@ -44,6 +45,12 @@ class Output:
             raise self._cannot_stage(f"{self.path.parent} cannot be written: {error.strerror}") from None
         with lock:
             self._settle()
+            if self.path.exists():  # a rehearsal, so that an open file is found before any computing
+                self._new.mkdir()
+                try:
+                    self._set_aside()
+                finally:
+                    self._settle()
             yield
 
     @contextmanager
@@ -56,10 +63,19 @@ class Output:
             if self.path.exists():
                 self._keep_checkpoints()
                 shutil.copymode(self.path, self._new)
-                self.path.rename(self._old)
+                self._set_aside()
             self._new.rename(self.path)
         finally:
             self._settle()
+
+    def _set_aside(self) -> None:
+        try:
+            self.path.rename(self._old)
+        except PermissionError:  # Windows renames no folder that holds an open file
+            raise InputError(
+                f"{self.path} cannot be replaced, and was left as it is; close any file that is open in it, "
+                "check that you may write to it, and build again"
+            ) from None
 
     def _cannot_stage(self, reason: str) -> InputError:
         fix = f"use one inside it, such as {self.path / 'dataset'}" if self.path.exists() else "use another"
@@ -75,9 +91,11 @@ class Output:
         stopped_between_renames = self._old.exists() and self._new.exists() and not self.path.exists()
         if stopped_between_renames:
             self._old.rename(self.path)
-        for leftover in (self._old, self._new):
-            if leftover.exists():
-                shutil.rmtree(leftover)
+        leftovers = [path for path in self._work.iterdir() if path.is_dir()]
+        # Unlike rmtree, this deletes read-only files too. What it cannot delete waits for the next build.
+        with suppress(OSError), tempfile.TemporaryDirectory(dir=self._work) as trash:
+            for leftover in leftovers:
+                leftover.rename(Path(trash, leftover.name))
 
     def _refuse_foreign_files(self) -> None:
         if not self.path.exists():

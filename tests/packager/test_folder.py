@@ -6,12 +6,15 @@ import json
 import os
 import shutil
 import sys
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import pytest
 
 from selftrain.packager.folder import Output
 from selftrain.runner import workers
 from tests.support.cases import contents, raw
+from tests.support.permissions import bound_by_permissions
 
 TWO = {"a": raw(), "b": raw(n=20, igcv=True)}
 
@@ -43,6 +46,85 @@ def test_a_kill_between_the_two_renames_is_undone(build, tmp_path):
     (tmp_path / ".out.selftrain/new").mkdir()
     with Output(tmp_path / "out").claimed():
         assert contents(tmp_path / "out") == before
+
+
+@pytest.fixture
+def held_open(monkeypatch):
+    """Within `with held_open(path)`, its folder cannot be renamed. Other systems mimic Windows here."""
+    held, rename = set(), Path.rename
+
+    def as_on_windows(path, target):
+        if path in held:
+            raise PermissionError(errno.EACCES, "Access is denied")
+        return rename(path, target)
+
+    @contextmanager
+    def hold(path):
+        with path.open():
+            held.add(path.parent)
+            yield
+            held.clear()
+
+    if sys.platform != "win32":
+        monkeypatch.setattr(Path, "rename", as_on_windows)
+    return hold
+
+
+def test_an_open_file_is_found_before_computing(build, computed, tmp_path, held_open):
+    build(TWO)
+    before = contents(tmp_path / "out")
+    computed.clear()
+    with held_open(tmp_path / "out/igcv.csv"):
+        status, said = build({"c": raw(seed=9)})
+    assert (status, "close any file that is open" in said, computed) == (2, True, [])
+    assert contents(tmp_path / "out") == before
+
+
+def test_a_file_opened_during_the_build_costs_neither_the_dataset_nor_the_runs(
+    build, computed, tmp_path, monkeypatch, held_open
+):
+    build(TWO)
+    before = contents(tmp_path / "out")
+    computed.clear()
+    summarise = workers.summarise
+    with ExitStack() as opened:
+
+        def open_and_summarise(*block):
+            opened.enter_context(held_open(tmp_path / "out/igcv.csv"))
+            return summarise(*block)
+
+        monkeypatch.setattr(workers, "summarise", open_and_summarise)
+        status, said = build({"c": raw(seed=9)})
+    assert (status, "close any file that is open" in said) == (2, True)
+    assert contents(tmp_path / "out") == before
+    assert (build({"c": raw(seed=9)})[0], computed) == (0, [9])
+
+
+def left_beside_out(tmp_path):
+    return [path for path in (tmp_path / ".out.selftrain").iterdir() if path.name != "lock"]
+
+
+def test_read_only_files_and_folders_are_replaced(build, tmp_path):
+    build(TWO)
+    (tmp_path / "out/igcv.csv").chmod(0o444)  # which Windows would not delete
+    (tmp_path / "out/data").chmod(0o555)  # and POSIX would not empty
+    with bound_by_permissions():
+        assert build({"a": raw()})[0] == 0
+    assert left_beside_out(tmp_path) == []
+
+
+def test_a_failed_clean_up_stops_neither_a_push_nor_the_next_build(hub, build, tmp_path, monkeypatch):
+    def in_use(*_, **__):
+        raise OSError(errno.EBUSY, os.strerror(errno.EBUSY))
+
+    build(TWO)
+    with monkeypatch.context() as patched:
+        patched.setattr(os, "rmdir", in_use)
+        assert build({"a": raw()}, "--push", "--repo-id", "evalstate/x")[0] == 0
+        assert contents(tmp_path / "out").items() <= hub.repos["evalstate/x"].files.items()
+        assert left_beside_out(tmp_path)
+    assert build({"a": raw()})[0] == 0
+    assert left_beside_out(tmp_path) == []
 
 
 def test_a_rebuild_drops_the_files_of_runs_that_are_gone(build, tmp_path):
@@ -135,7 +217,8 @@ def test_a_mount_point_is_refused_before_computing(build, computed, tmp_path, mo
 
 
 def test_a_tilde_is_the_home_folder(cli, build, tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    for name in ("HOME", "USERPROFILE"):  # Windows reads the second
+        monkeypatch.setenv(name, str(tmp_path / "home"))
     assert build({"a": raw()}, "--out=~/x", "--cache-dir=~/kept")[0] == cli("--verify=~/x")[0] == 0
     assert {"x", "kept"} <= {path.name for path in (tmp_path / "home").iterdir()}
     assert not (tmp_path / "~").exists()

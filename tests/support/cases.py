@@ -6,6 +6,7 @@ import sys
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 from pyarrow import csv
 
 from selftrain import project
@@ -19,6 +20,10 @@ from selftrain.runner.workers import Workers
 from selftrain.tables.assembly import assemble
 
 FIRST_DENSE = "igcv_joint_ridge0"  # it gives the CSV files their first errors of residuals
+
+
+def needs_posix(reason):
+    return pytest.mark.skipif(sys.platform == "win32", reason=f"needs POSIX: {reason}")
 
 
 def spiked(*spikes):
@@ -73,7 +78,9 @@ def write(path, configs):
 
 
 def contents(folder):
-    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    """A folder's files, named as in a manifest."""
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
 def command(*arguments):
