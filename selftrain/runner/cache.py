@@ -3,10 +3,10 @@
 import hashlib
 import json
 import math
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from uuid import uuid4
 
 import numpy as np
 
@@ -33,7 +33,9 @@ class Cache:
         """Raise InputError if the cache cannot be written, so that a build fails before its first run."""
         with self._writing():
             self._folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=self._folder).close()
+            probe = self._folder / uuid4().hex  # on Windows, tempfile would try other names for ever
+            probe.touch()
+            probe.unlink()
 
     def load(self, config: Config) -> Summary | None:
         path = self._path(config)

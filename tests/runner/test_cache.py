@@ -1,7 +1,10 @@
 """The cache of finished runs: what is reused, and what never is."""
 
 import ast
+import errno
+import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -44,6 +47,22 @@ def test_a_read_only_cache_serves_its_runs_and_is_named_when_one_is_missing(
         status, said = build({"a": raw(seed=2)})
     assert (status, computed) == (2, [1])
     assert f"cannot write to the cache {tmp_path / 'cache'}: Permission denied" in said
+
+
+def test_a_cache_that_refuses_a_file_is_asked_only_once(build, tmp_path, monkeypatch):
+    """On Windows a folder's mode says nothing of this, so `tempfile` would go on trying other names."""
+    refused, os_open = [], os.open
+
+    def refuse(path, *rest, **options):
+        if not Path(path).is_relative_to(tmp_path / "cache"):
+            return os_open(path, *rest, **options)
+        refused.append(path)
+        assert len(refused) < 10
+        raise PermissionError(errno.EACCES, "Access is denied")
+
+    monkeypatch.setattr(os, "open", refuse)
+    status, said = build({"a": raw()})
+    assert (status, "cannot write to the cache" in said, len(refused)) == (2, True, 1)
 
 
 SOURCE = '''
