@@ -6,6 +6,7 @@ on some requests, and has no public way to report progress. So files go in small
 
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -24,6 +25,7 @@ from selftrain.publisher.remote import Snapshot, look_up
 BATCH_BYTES = 2_000_000
 SLOWEST_RATE = 50_000  # bytes a second; a transfer slower than this is taken to have stalled
 CANCEL_SECONDS = 5
+WAKE_SECONDS = 0.1  # Windows heeds Ctrl-C only between two waits for a thread
 
 Landed = tuple[Snapshot, str | None]  # the commit, and the URL of its pull request
 
@@ -98,9 +100,11 @@ def _within(seconds: float, transfer: Callable[[], None]) -> None:
             failures.append(error)
 
     thread = threading.Thread(target=run, daemon=True)
-    thread.start()
+    deadline = time.monotonic() + seconds
     try:
-        thread.join(seconds)
+        thread.start()
+        while thread.is_alive() and time.monotonic() < deadline:
+            thread.join(WAKE_SECONDS)
     except KeyboardInterrupt:
         _cancel_transfers()
         raise

@@ -1,9 +1,14 @@
 """Transfers through the real hf_xet, and whole builds pushed from the command line."""
 
+import _thread
 import json
 import shutil
+import signal
 import subprocess
 import sys
+import threading
+import time
+from queue import Queue
 
 import datasets
 import numpy as np
@@ -95,6 +100,25 @@ def test_a_program_whose_transfer_stalls_for_good_still_exits(hub, repo, tiny_bu
     done = subprocess.run(line, capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stderr) == (3, "")
     assert "did not end within 2 seconds" in done.stdout
+
+
+def test_ctrl_c_cancels_a_transfer_that_is_under_way(hub, repo, tiny_build, monkeypatch):
+    cancelled, was_cancelled = threading.Event(), Queue()
+
+    def stalled_transfer(*_, **__):
+        time.sleep(0.2)  # for the main thread to start waiting
+        _thread.interrupt_main()  # like Ctrl-C on Windows, this wakes no thread that waits
+        was_cancelled.put(cancelled.wait(20))
+
+    monkeypatch.setattr("huggingface_hub.HfApi.preupload_lfs_files", stalled_transfer)
+    monkeypatch.setattr(writing, "_cancel_transfers", cancelled.set)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # `pytest &` would ignore it
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            publish(tiny_build(MORE_RUNS), Target(REPO))
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert (was_cancelled.get(), len(repo.commits)) == (True, 1)
 
 
 def test_files_go_in_batches(hub, tiny_build, monkeypatch):
