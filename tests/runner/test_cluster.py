@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import signal
 import socket
 import subprocess
 import sys
@@ -12,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
+import psutil
 import pytest
 from distributed import Client
 
@@ -42,18 +42,13 @@ def dask(tmp_path):
             "--dashboard-address",
             "127.0.0.1:0",
         ]
-        processes.append(
-            subprocess.Popen(
-                line, cwd=folder, env=os.environ | {"PYTHONPATH": str(package)}, stderr=subprocess.DEVNULL
-            )
-        )
+        environment = os.environ | {"PYTHONPATH": str(package), "DASK_TEMPORARY_DIRECTORY": str(folder)}
+        processes.append(subprocess.Popen(line, cwd=folder, env=environment, stderr=subprocess.DEVNULL))
         return processes[-1]
 
     note = tmp_path / "scheduler.json"
     scheduler = start("scheduler", "--port", "0", "--scheduler-file", note)
-    while not (note.exists() and note.read_text().endswith("}")):
-        assert scheduler.poll() is None
-        time.sleep(0.05)
+    until(lambda: scheduler.poll() is not None or (note.exists() and note.read_text().endswith("}")))
     address = json.loads(note.read_text())["address"]
     yield address, lambda **options: start("worker", address, "--nthreads", "1", "--no-nanny", **options)
     for process in processes:
@@ -84,7 +79,7 @@ def test_workers_that_join_late_all_get_work_and_one_may_be_lost(dask, computed,
         Client(address) as client,
         ThreadPoolExecutor() as aside,
     ):
-        first.send_signal(signal.SIGSTOP)
+        psutil.Process(first.pid).suspend()
         change = aside.submit(grow_then_shrink, client)
         there = compute(runs, workers)
         change.result()

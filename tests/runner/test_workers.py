@@ -12,21 +12,21 @@ import pytest
 
 from selftrain import project
 from selftrain.runner import compute, processes, workers
-from tests.support.cases import command, config, contents, power_law, raw, write
+from tests.support.cases import command, config, contents, needs_posix, power_law, raw, write
 
 
 def start_as_in_a_terminal(flags):
     """A build that hears Ctrl-C. One started by `pytest &` in a script would inherit that it is ignored."""
+    hear_ctrl_c = None if sys.platform == "win32" else lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     return psutil.Popen(
-        command(*flags),
-        stderr=subprocess.PIPE,
-        text=True,
-        start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        command(*flags), stderr=subprocess.PIPE, text=True, start_new_session=True, preexec_fn=hear_ctrl_c
     )
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+SENDS_CTRL_C = needs_posix("it sends SIGINT to a group of processes")
+
+
+@pytest.mark.parametrize("how", [pytest.param("Ctrl-C", marks=SENDS_CTRL_C), "killed"])
 def test_a_stopped_build_leaves_no_worker_and_resumes_to_the_same_bytes(cli, tmp_path, how):
     configs = write(
         tmp_path / "runs.json",
@@ -38,16 +38,20 @@ def test_a_stopped_build_leaves_no_worker_and_resumes_to_the_same_bytes(cli, tmp
         assert process.poll() is None
         time.sleep(0.01)
     children = process.children(recursive=True)
-    (os.killpg if how == signal.SIGINT else os.kill)(process.pid, how)  # Ctrl-C reaches the whole group
+    if how == "Ctrl-C":
+        os.killpg(process.pid, signal.SIGINT)  # it reaches the whole group
+    else:
+        process.kill()
     said = process.communicate(timeout=30)[1]  # the pipe closes only when every child has gone
     assert len(children) >= 2
     assert not (tmp_path / "out").exists()
-    if how == signal.SIGINT:
+    if how == "Ctrl-C":
         assert (process.returncode, "error: interrupted" in said, "Traceback" in said) == (130, True, False)
     assert cli(*flags)[0] == cli("--configs", configs, "--no-cache", "--out", "calm")[0] == 0
     assert contents(tmp_path / "out") == contents(tmp_path / "calm")
 
 
+@SENDS_CTRL_C
 def test_ctrl_c_while_workers_start_gives_the_one_line_message(tmp_path):
     configs = write(tmp_path / "runs.json", {"a": raw(covariance=power_law(), trials=10**6)})
     flags = ["--configs", configs, "--jobs", 2, "--no-cache", "--out", tmp_path / "out"]
@@ -108,6 +112,7 @@ if __name__ == "__main__":
 """
 
 
+@needs_posix("it forks")
 def test_a_pool_that_simulates_closes_without_waiting_for_idle_workers(tmp_path):
     (tmp_path / "pool.py").write_text(IN_A_POOL.format(config=raw()))
     line = [sys.executable, "-W", "ignore::DeprecationWarning", tmp_path / "pool.py"]
