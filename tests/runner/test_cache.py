@@ -83,8 +83,6 @@ def fit(x, kind):
         ('"""A module."""', ""),
         ("Fit x.", "Solve."),
         ("quickly", "slowly"),
-        ('f"bad {kind}"', '"no"'),
-        ('f"it needs {x} rows, or more"', '"give it more rows"'),
         ("(x, kind)", "(\n    x,\n    kind,\n)"),
     ],
 )
@@ -99,6 +97,8 @@ def test_rewording_is_no_change_of_logic(old, new):
         ("0.5", "0.25"),
         ("==", "!="),
         ("usual", "other"),
+        ("bad {kind}", "bad {x.pop()}"),
+        ("rows, or more", "rows, or fewer"),
         ("ValueError", "StopIteration"),
         ("risk bias", "bias risk"),
         ("-> ik", "-> ki"),
