@@ -8,6 +8,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from pyarrow import csv
@@ -123,6 +125,28 @@ def test_an_altered_csv_or_card_is_caught_too(cli, out, name, old, new):
     (out / name).write_bytes((out / name).read_bytes().replace(old, new, 1))
     rehash(out)
     assert cli("--verify", out)[0] == 1
+
+
+@pytest.mark.parametrize("page", ["README.md", "REPORT.md"])
+@pytest.mark.parametrize("change", [lambda lines: [*lines, b"More.\n"], lambda lines: lines[:-1]])
+def test_a_page_that_is_longer_or_shorter_is_caught(cli, out, page, change):
+    lines = (out / page).read_bytes().splitlines(keepends=True)
+    (out / page).write_bytes(b"".join(change(lines)))
+    rehash(out)
+    status, said = cli("--verify", out, "--only", "flat")
+    assert (status, f"{page} differs from its tables" in said) == (1, True)
+
+
+@pytest.mark.parametrize("copy", ["trajectories.csv", "data/default/trajectories.parquet"])
+def test_a_copy_of_a_table_may_not_differ_in_a_last_bit(cli, out, copy):
+    is_csv = copy.endswith(".csv")
+    table = pq.read_table(out / ("data/trajectories.parquet" if is_csv else copy))
+    risks = np.nextafter(table["sim_risk"].to_numpy(), np.inf)
+    table = table.set_column(table.column_names.index("sim_risk"), "sim_risk", pa.array(risks))
+    (csv.write_csv if is_csv else pq.write_table)(table, out / copy)
+    rehash(out)
+    status, said = cli("--verify", out)
+    assert (status, f"{copy} is not its" in said, "sim_risk" in said) == (1, True, True)
 
 
 @pytest.mark.parametrize("other_code", [False, True])

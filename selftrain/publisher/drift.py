@@ -8,6 +8,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from selftrain.errors import listing
+from selftrain.gaps import column_gaps
 from selftrain.manifest import Manifest
 from selftrain.packager.data import parquet_file
 from selftrain.progress import progress
@@ -75,21 +76,14 @@ def _table_changes(name: str, old: pa.Table, new: pa.Table) -> Iterator[Change]:
     if len(old) != len(new):
         yield Change(name, otherwise=f"had {len(old):,} rows, and has {len(new):,}")
         return
-    for column in dict.fromkeys(old.column_names + new.column_names):
-        place = f"{name}.{column}"
-        if (column in old.column_names) != (column in new.column_names):
-            yield Change(place, otherwise="is new" if column in new.column_names else "is gone")
-        elif not old[column].equals(new[column]):
-            yield _column_change(place, old[column], new[column])
-
-
-def _column_change(place: str, old: pa.ChunkedArray, new: pa.ChunkedArray) -> Change:
-    gap = 0.0
-    if old.type == new.type == pa.float64():
-        before = old.to_numpy()  # with NaN for null
-        after = new.to_numpy()
-        gap = np.nanmax(np.abs(after - before) / np.maximum(1, np.abs(before)), initial=0)
-        rows = int(np.sum(np.isnan(before) != np.isnan(after)))
-    else:
-        rows = sum(one != other for one, other in zip(old.to_pylist(), new.to_pylist(), strict=True))
-    return Change(place, gap, f"in {rows:,} of {len(old):,} rows" if rows else None)
+    for column in old.column_names:
+        if column not in new.column_names:
+            yield Change(f"{name}.{column}", otherwise="is gone")
+    for column in new.column_names:
+        if column not in old.column_names:
+            yield Change(f"{name}.{column}", otherwise="is new")
+    for column, gap, size in column_gaps(old, new):
+        in_digits = np.isfinite(gap)
+        largest = np.max(gap / np.maximum(1, size), where=in_digits, initial=0)
+        rows = np.count_nonzero(~in_digits)
+        yield Change(f"{name}.{column}", largest, f"in {rows:,} of {len(old):,} rows" if rows else None)

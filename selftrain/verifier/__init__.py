@@ -101,7 +101,9 @@ def _without_checks(tables: Tables) -> Tables:
 def _check_pages(folder: Path, manifest: Manifest, stored: Tables, runs: Runs) -> None:
     """Run the checks, and compare the checks table and the pages with those that the data gives."""
     tables, report = judged(_without_checks(stored), runs)
-    require("the checks table differs", values.differences("checks", tables["checks"], stored["checks"]))
+    scales = values.run_scales(stored, runs)
+    found = values.differences("checks", tables["checks"], stored["checks"], scales)
+    require("the checks table differs", found)
     for name, text in pages.render(stored, report, manifest.repo_id, manifest.release).items():
         require(f"{name} differs from its tables", _other_lines(text.encode(), (folder / name).read_bytes()))
 

@@ -88,12 +88,12 @@ def read_tables(folder: Path, manifest: Manifest) -> Tables:
         table = tables[name]
         copy = _read(folder, CSV_FILES[name], table.schema)
         order = [(key, "ascending") for key in ("run_id", "t") if key in table.column_names]
-        found = differences(name, table.sort_by(order), copy.sort_by(order), relative=0)
+        found = differences(name, table.sort_by(order), copy.sort_by(order))
         require(f"{CSV_FILES[name]} is not its Parquet table", found)
     if manifest.format_version >= SPLITS_SINCE:
         for name, split in default_splits(tables).items():
             copy = _read(folder, split_file(name), split.schema)
-            require(f"{split_file(name)} is not its table", differences(name, split, copy, relative=0))
+            require(f"{split_file(name)} is not its table", differences(name, split, copy))
     return tables
 
 

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
 from selftrain.configs import Runs
+from selftrain.gaps import column_gaps
 from selftrain.generator import intervals
 from selftrain.generator.spectrum import Array, null_risk, rounding_floor
 from selftrain.generator.summary import Summary
@@ -64,7 +65,7 @@ def faults(
         expected = assemble(runs, summaries)
     else:
         expected = _in_older_format(stored, format_version, runs, summaries)
-    scales = _run_scales(expected, runs)
+    scales = run_scales(expected, runs)
     for name, theirs in stored.items():
         if name in expected:
             yield from differences(name, expected[name].select(theirs.column_names), theirs, scales)
@@ -123,29 +124,20 @@ def _with_column(table: pa.Table, column: str, values: pa.ChunkedArray) -> pa.Ta
     return table.set_column(table.column_names.index(column), column, values)
 
 
-def differences(
-    name: str, ours: pa.Table, theirs: pa.Table, scales: Scales | None = None, relative: float = RELATIVE
-) -> Iterator[str]:
-    """The first few differences in each column of two tables that have the same columns."""
+def differences(name: str, ours: pa.Table, theirs: pa.Table, scales: Scales | None = None) -> Iterator[str]:
+    """The first few differences in each column. Without the runs' `scales`, the tables must be equal."""
     if len(ours) != len(theirs):
         yield f"{name}: expected {len(ours):,} rows, found {len(theirs):,}"
         return
-    for column in ours.column_names:
-        expected, observed = ours[column], theirs[column]
-        if expected.equals(observed):
-            continue
-        if expected.type == pa.float64():
-            absolute = _absolute_tolerance(column, ours["run_id"], scales) if scales else 0.0
-            same = np.isclose(observed.to_numpy(), expected.to_numpy(), relative, absolute, equal_nan=True)
-        else:
-            same = np.array([a == b for a, b in zip(expected.to_pylist(), observed.to_pylist(), strict=True)])
-        for i in np.flatnonzero(~same)[:SHOWN]:
+    for column, gap, size in column_gaps(ours, theirs):
+        allowed = RELATIVE * size + _absolute_tolerance(column, ours["run_id"], scales) if scales else 0
+        for i in np.flatnonzero(gap > allowed)[:SHOWN]:
             (row,) = ours.slice(i, 1).to_pylist()
             where = f'run "{row["run_id"]}"' + (f", round {row['t']}" if row.get("t") is not None else "")
-            yield f"{where}, {name}.{column}: expected {row[column]}, observed {observed[i].as_py()}"
+            yield f"{where}, {name}.{column}: expected {row[column]}, observed {theirs[column][i].as_py()}"
 
 
-def _run_scales(tables: Tables, runs: Runs) -> Scales:
+def run_scales(tables: Tables, runs: Runs) -> Scales:
     largest = tables["trajectories"].group_by("run_id").aggregate([("sim_risk", "max")]).to_pydict()
     scales = {}
     for run_id, risk in zip(largest["run_id"], largest["sim_risk_max"], strict=True):
@@ -156,8 +148,9 @@ def _run_scales(tables: Tables, runs: Runs) -> Scales:
 
 def _absolute_tolerance(column: str, run_ids: pa.ChunkedArray, scales: Scales) -> Array:
     """What each row of `column` may be off by, on top of the relative tolerance."""
-    by_run = np.array([_tolerance_in_run(column, scale) for scale in scales.values()])
-    return np.asarray(by_run[pc.index_in(run_ids, pa.array(list(scales)))])
+    by_run = pa.array([_tolerance_in_run(column, scale) for scale in scales.values()])
+    by_row = by_run.take(pc.index_in(run_ids, pa.array(list(scales))))
+    return np.asarray(by_row.fill_null(0))  # some rows of `checks` have no run
 
 
 def _tolerance_in_run(column: str, scale: Scale) -> float:

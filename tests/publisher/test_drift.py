@@ -1,13 +1,16 @@
 """A push of the same runs with other data says why they differ, and by how much."""
 
+import math
 import os
 import platform
 import re
 import subprocess
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from selftrain.gaps import column_gaps
 from selftrain.manifest import Manifest
 from selftrain.publisher import Target, publish
 from selftrain.verifier.values import RELATIVE
@@ -37,10 +40,11 @@ def test_another_processors_kernel_is_named_with_the_size_of_its_effect(out):
     assert "more than digits" not in said
 
 
-def test_the_largest_change_and_every_other_kind_of_change_are_named(out, capsys):
+@pytest.mark.parametrize("sign", [1, -1], ids=["a rise", "a fall"])
+def test_the_largest_change_and_every_other_kind_of_change_are_named(out, capsys, sign):
     environment = Manifest.read(out).environment
     alter(out, "trials", "risk", change=lambda risk: risk + 3e-9 * max(1, risk))
-    alter(out, "igcv", "igcv", change=lambda value: value + 2e-7 * max(1, value))
+    alter(out, "igcv", "igcv", change=lambda value: value + sign * 2e-7 * max(1, value))
     alter(out, "trajectories", "sim_std", change=lambda _: None)
     alter(out, "selection", "t_star_true", change=lambda t: t + 1)
     rewrite(out, "stopping", pq.read_table(out / "data/stopping.parquet")[1:])
@@ -56,6 +60,11 @@ def test_the_largest_change_and_every_other_kind_of_change_are_named(out, capsys
         "  stopping had 2 rows, and has 1\n"
         "  runs.kappa is gone\n"
     ) in capsys.readouterr().out
+
+
+def test_a_change_in_a_negative_value_is_relative_to_its_size():
+    (gaps,) = column_gaps(pa.table({"x": [-4.0, None, 1.0, None]}), pa.table({"x": [-5.0, None, None, 1.0]}))
+    assert (gaps.gap.tolist(), gaps.size.tolist()) == ([1, 0, math.inf, math.inf], [4, 0, 1, 0])
 
 
 @pytest.mark.usefixtures("out")
