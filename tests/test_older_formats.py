@@ -113,6 +113,17 @@ def test_a_column_that_was_emptied_is_caught(cli, tmp_path, version, place):
     assert (status, place in said) == (1, True)
 
 
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
+@pytest.mark.parametrize("name", ["trials", "selection"])
+def test_an_added_row_of_no_run_is_caught(cli, tmp_path, version, name):
+    old = released(version, tmp_path / "out")
+    table = pq.read_table(old / f"data/{name}.parquet")
+    rows = table.to_pylist()
+    rewrite(old, name, pa.Table.from_pylist([*rows, rows[0] | {"run_id": None}], table.schema))
+    status, said = cli("--verify", old)
+    assert (status, "runs that configs.json lacks:\n  (null)" in said) == (1, True), said
+
+
 def test_a_missing_row_is_caught(cli, tmp_path):
     path = released(2, tmp_path / "out") / "data/trials.parquet"
     pq.write_table(pq.read_table(path)[1:], path)

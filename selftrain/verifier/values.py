@@ -51,9 +51,12 @@ Scales = dict[str, Scale]
 
 
 def run_ids(tables: Tables) -> set[str]:
-    return {
-        run_id for table in tables.values() for run_id in table["run_id"].unique().drop_null().to_pylist()
-    }
+    """The runs that have rows. A row of no run is named "(null)", but in `checks`, which has such rows."""
+    found = set()
+    for name, table in tables.items():
+        ids = table["run_id"].drop_null() if name == "checks" else table["run_id"].fill_null("(null)")
+        found.update(ids.unique().to_pylist())
+    return found
 
 
 def faults(
