@@ -85,6 +85,13 @@ def test_the_skewness_is_finite_from_seven_degrees_of_freedom():
     assert bounds == pytest.approx([np.inf, stats.f(1, 7).stats("s")])
 
 
+def test_a_multiplier_that_is_fitted_to_few_rows_has_heavy_tails_of_its_own():
+    """With p far above n, a fit alone has ν near n + 1. The multiplier, which round 0 lacks, has n."""
+    plain = intervals.skewness_bound(config(n=7, rho=100, T=1))
+    rescaled = intervals.skewness_bound(config(n=7, rho=100, T=1, rescale=True))
+    assert rescaled == pytest.approx([plain[0], stats.f(1, 7).stats("s")])
+
+
 def test_the_factors_with_few_trials():
     assert intervals.interval_factor([3, 3.2], 30) == pytest.approx(
         [1.96 * 41 / 30, np.nan], rel=1e-4, nan_ok=True
