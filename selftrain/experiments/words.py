@@ -7,6 +7,7 @@ from selftrain.configs import Config, Runs
 from selftrain.tables.layouts import SETTINGS, described, label
 
 ABSENT = "–"
+SURE_DIGITS = 9  # of a result, which are the same on any computer
 SYMBOLS = {"spike": "s", "alpha": "α", "rho": "ρ", "sigma": "σ", "ridge": "λ"}
 MAIN_SETTINGS = ("spike", "alpha", "n", "rho", "sigma")
 LAST_RESORTS = ("T", "trials", "engine", "seed", "run_id")  # these also differ for reasons of their own
@@ -19,11 +20,16 @@ def shown(value: object) -> str:
     return f"{value:,}" if isinstance(value, int) else str(value)
 
 
+def _settled(value: float) -> float:
+    """A result without its last digits, so that they cannot decide which way a half is rounded."""
+    return float(f"{value:.{SURE_DIGITS}g}")
+
+
 def rounded(value: float, digits: int = 3) -> str:
     """A result, to a few significant digits."""
     if math.isnan(value):
         return ABSENT
-    short = float(f"{value:.{digits}g}")
+    short = float(f"{_settled(value):.{digits}g}")
     text = f"{short:,.0f}" if 10 ** (digits - 1) <= abs(short) < 1e7 else f"{short:#.{digits}g}"
     return "0" if not value else text.replace(".e", "e").replace("-", "−")
 
@@ -32,6 +38,7 @@ def percent(share: float, decimals: int = 0) -> str:
     """A share as a percentage, which is never rounded to 0% or 100% unless it is that."""
     if math.isnan(share):
         return ABSENT
+    share = _settled(share)
     if share in (0, 1):
         return f"{share:z.0%}"
     for places in (decimals, 1):

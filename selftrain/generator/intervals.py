@@ -18,6 +18,7 @@ Z = 1.959964  # the normal quantile of a 95% interval
 LEAST_TRIALS = 30
 USUAL_SKEWNESS = 3  # a risk is a quadratic form in nearly Gaussian errors, and χ²₁ has 2.83
 TRIALS_PER_SQUARED_SKEWNESS = 3  # with fewer, the expansion behind `interval_factor` does not hold
+SPARE = 1e-6  # of a trial. Some bounds call for a whole number of trials, where rounding must not decide.
 # A round multiplies the model's energy by a factor whose relative variance is at most this times d/n.
 RIDGELESS_SPREAD, RIDGE_SPREAD = 2, 8
 FITS_REMEMBERED = 1024  # a sweep repeats the same few
@@ -68,7 +69,7 @@ def _lognormal_skewness(log_variance: Array) -> Array:
 
 def interval_factor(skewness: ArrayLike, trials: ArrayLike) -> Array:
     """How many standard errors make a 95% interval for a mean, or NaN if the trials are too few for any."""
-    enough = np.maximum(LEAST_TRIALS, TRIALS_PER_SQUARED_SKEWNESS * np.square(skewness)) <= trials
+    enough = np.maximum(LEAST_TRIALS, TRIALS_PER_SQUARED_SKEWNESS * np.square(skewness) + SPARE) <= trials
     return np.where(enough, expanded_factor(skewness, trials), np.nan)
 
 

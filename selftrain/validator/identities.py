@@ -125,7 +125,8 @@ def _ridge_risks(subject: Subject, kappas: Array) -> tuple[Array, Array]:
 
 def interval_factor(skewness: Any, trials: int) -> Any:
     """The standard errors in half a 95% interval, as docs/intervals.md gives them; NaN if there is none."""
-    needed = np.maximum(intervals.LEAST_TRIALS, intervals.TRIALS_PER_SQUARED_SKEWNESS * skewness**2)
+    for_the_tails = intervals.TRIALS_PER_SQUARED_SKEWNESS * skewness**2 + intervals.SPARE
+    needed = np.maximum(intervals.LEAST_TRIALS, for_the_tails)
     return np.where(trials >= needed, Z + Z * (skewness**2 + 2) / max(trials, 1), np.nan)
 
 

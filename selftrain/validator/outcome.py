@@ -12,6 +12,7 @@ from selftrain.configs.support import Support
 PASSED, FAILED, NOT_APPLICABLE = "passed", "failed", "not applicable"
 ROUNDING = 1e-9  # the relative gap left to two ways of working out the same number
 UNDERFLOW = 1e-300  # near the end of float64's range, numbers lose their relative precision
+TIED_STRAIN = 1e-4  # of the tolerance: gaps that are this close are equally near to failing
 
 Checked = TypeVar("Checked")
 
@@ -69,7 +70,7 @@ def left_out(reason: str, t: int | None = None) -> Outcome:
 def compare(detail: str, expected: ArrayLike, observed: ArrayLike, tolerance: ArrayLike) -> Outcome:
     """Compare single values, or arrays whose last axis is the round. A null agrees only with a null.
 
-    The outcome shows the entry that is worst against its tolerance.
+    The outcome shows the entry that is worst against its tolerance, or the first of several that tie.
     """
     wanted, found, allowed = np.broadcast_arrays(expected, observed, tolerance)
     gap = np.where(np.isnan(wanted) & np.isnan(found), 0, np.abs(found - wanted))
@@ -77,6 +78,8 @@ def compare(detail: str, expected: ArrayLike, observed: ArrayLike, tolerance: Ar
         strain = np.where(gap == 0, 0, gap / np.maximum(allowed, 0))
     worst = int(strain.argmax())  # NaN counts as the largest
     verdict = PASSED if strain.flat[worst] <= 1 else FAILED
+    if verdict == PASSED:  # this row is published, so on a flat curve rounding must not pick its round
+        worst = int(np.argmax(strain >= strain.max() - TIED_STRAIN))
     t = worst % strain.shape[-1] if strain.ndim else None
     numbers = float(wanted.flat[worst]), float(found.flat[worst]), float(allowed.flat[worst])
     return Outcome(verdict, None, detail, t, *numbers)

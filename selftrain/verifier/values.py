@@ -14,6 +14,7 @@ from selftrain.configs import Runs
 from selftrain.gaps import column_gaps
 from selftrain.generator import intervals
 from selftrain.generator.spectrum import Array, null_risk, rounding_floor
+from selftrain.generator.stopping.scores import best_round, best_simulated
 from selftrain.generator.summary import Summary
 from selftrain.manifest import FORMAT_VERSION
 from selftrain.tables.assembly import assemble
@@ -68,12 +69,34 @@ def faults(
         expected = assemble(runs, summaries)
     else:
         expected = _in_older_format(stored, format_version, runs, summaries)
+    if len(stored["trajectories"]) == len(expected["trajectories"]):  # `differences` reports other lengths
+        expected["selection"] = _with_stored_ties(expected["selection"], stored["trajectories"], runs)
     scales = run_scales(expected, runs)
     for name, theirs in stored.items():
         if name in expected:
             yield from differences(name, expected[name].select(theirs.column_names), theirs, scales)
         elif name != "checks" and len(theirs):
             yield f"{name} should have no rows"
+
+
+def _with_stored_ties(selection: pa.Table, curves: pa.Table, runs: Runs) -> pa.Table:
+    """`selection`, with its best rounds read off the stored curves, which are compared in their turn.
+
+    A curve that levels off comes to tie with its least value, and a last bit can decide in which round.
+    """
+    rows = selection.to_pylist()
+    start = 0
+    for row, run in zip(rows, runs.values(), strict=True):
+        curve = curves.slice(start, run.T + 1)
+        start += run.T + 1
+        row["t_star_true"] = int(best_simulated(run, curve["sim_risk"].to_numpy()))
+        row["at_horizon"] = row["t_star_true"] == run.T
+        if len(theory := curve["theory_R"].drop_null()):
+            row["t_star_theory"] = int(best_round(theory.to_numpy()))
+            row["theory_at_horizon"] = row["t_star_theory"] == len(theory) - 1
+        if "closed_form_R" in curve.column_names and curve["closed_form_R"][0].is_valid:
+            row["t_star_closed_form"] = int(best_round(curve["closed_form_R"].to_numpy()))
+    return pa.Table.from_pylist(rows, selection.schema)
 
 
 def _in_older_format(

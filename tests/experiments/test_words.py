@@ -30,6 +30,13 @@ def test_a_number_is_printed_as_precisely_as_it_is_known(text, expected):
     assert text == expected
 
 
+@pytest.mark.parametrize(
+    ("text", "value"), [(rounded, 0.3125), (rounded, 1235), (percent, 0.125), (percent, 0.995), (percent, 1)]
+)
+def test_a_last_bit_changes_no_word(text, value):
+    assert text(value * (1 - 1e-13)) == text(value) == text(value * (1 + 1e-13))
+
+
 def test_one_estimate_is_surely_below_another_only_if_their_intervals_are_apart():
     low = Estimate(1, 0.1)
     others = Estimate(1.21, 0.1), Estimate(1.19, 0.1), Estimate(9), 1.11, 1.09
