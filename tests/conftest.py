@@ -15,6 +15,7 @@ from filelock import FileLock
 
 # Matplotlib finds its folder on import, and would keep its list of fonts in the user's home.
 os.environ["MPLCONFIGDIR"] = tempfile.mkdtemp(prefix="selftrain-matplotlib-")
+os.environ["MPLBACKEND"] = "agg"  # on a desktop, pyplot would open windows
 
 from selftrain.cli import main
 from selftrain.configs import expanded, read_runs
@@ -38,6 +39,7 @@ def confine_clients(endpoint: str) -> None:
         HF_ENDPOINT=endpoint,
         HF_HOME=home,
         HF_UPDATE_DOWNLOAD_COUNTS="0",  # that counter ignores the endpoint
+        HF_HUB_DISABLE_SYMLINKS="1",  # Wine claims to make them, and makes none
         HF_HUB_DISABLE_TELEMETRY="1",
         HF_XET_TELEMETRY_ENABLED="0",
         no_proxy=",".join(
