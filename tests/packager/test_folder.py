@@ -50,7 +50,7 @@ def test_a_kill_between_the_two_renames_is_undone(build, tmp_path):
 
 @pytest.fixture
 def held_open(monkeypatch):
-    """Within `with held_open(path)`, its folder cannot be renamed. Other systems mimic Windows here."""
+    """Within `with held_open(path)`, its folder cannot be renamed, as on Windows. POSIX and Wine allow it."""
     held, rename = set(), Path.rename
 
     def as_on_windows(path, target):
@@ -65,8 +65,7 @@ def held_open(monkeypatch):
             yield
             held.clear()
 
-    if sys.platform != "win32":
-        monkeypatch.setattr(Path, "rename", as_on_windows)
+    monkeypatch.setattr(Path, "rename", as_on_windows)
     return hold
 
 
