@@ -18,6 +18,12 @@ CSV_FILES = {"trajectories": "trajectories.csv", "igcv": "igcv.csv", "selection"
 
 GUESSED_FROM = 100  # rows. That is Polars' default; DuckDB and `load_dataset` read more.
 BATCH_ROWS = 2**14
+PARQUET_OPTIONS = {
+    "compression": "zstd",
+    "write_page_index": True,
+    "use_content_defined_chunking": True,
+    "data_page_version": "1.0",  # in version 2, fastparquet cannot read booleans or integers with nulls
+}
 
 
 def parquet_file(table: str) -> str:
@@ -54,9 +60,7 @@ def write_tables(folder: Path, tables: Tables) -> None:
             if name in CSV_FILES.values():
                 write_csv(table, file)
             else:
-                parquet.write_table(
-                    table, file, compression="zstd", write_page_index=True, use_content_defined_chunking=True
-                )
+                parquet.write_table(table, file, **PARQUET_OPTIONS)
 
 
 def write_configs(folder: Path, runs: Runs) -> None:

@@ -51,6 +51,15 @@ def test_the_catalogues_csv_files_are_its_tables_in_their_order(reduced):
         assert pl.read_csv(reduced / CSV_FILES[name])["run_id"].to_list() == table["run_id"].to_pylist()
 
 
+def test_fastparquet_reads_every_parquet_file_as_pyarrow_does(reduced):
+    paths = list(reduced.rglob("*.parquet"))
+    assert len(paths) == 11
+    for path in paths:
+        table = pq.read_table(path)
+        frame = pd.read_parquet(path, engine="fastparquet")
+        assert pa.Table.from_pandas(frame, table.schema).equals(table), path.name
+
+
 @pytest.mark.usefixtures("hub")
 def test_columns_that_start_late_keep_their_types(build, cli, tmp_path):
     assert build(LATE)[0] == 0
