@@ -121,10 +121,11 @@ def _check_flags(args: argparse.Namespace) -> None:
     problems = [f"give {given([name])} a value" for name, value in vars(args).items() if value == ""]
     if not args.push and given(PUSH_FLAGS):
         problems.append(f"add --push, or drop {given(PUSH_FLAGS)}")
-    if args.push and args.repo_id is None and given(("only", "configs")):
+    narrowing = given(("only", "configs"))
+    if args.push and args.repo_id is None and narrowing:
         problems.append(
-            f"a build with {given(('only', 'configs'))} is not the official dataset; "
-            "say where to push it with --repo-id"
+            f"a build with {narrowing} is not the official dataset; "
+            f"leave out {narrowing}, or say where to push it with --repo-id"
         )
     if args.predict and (others := given([name for name in vars(args) if name != "predict"])):
         problems.append(f"--predict builds nothing; drop {others}")

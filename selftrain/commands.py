@@ -41,7 +41,7 @@ def build(args: Namespace) -> None:
         from selftrain import publisher
 
         target = publisher.Target(
-            repo_id, args.private, args.create_pr, args.dry_run, args.overwrite, args.tag
+            repo_id, args.private, args.create_pr, args.dry_run, args.overwrite, args.tag, bool(args.only)
         )
         publisher.preflight(target, expanded(runs))
     with output.claimed():

@@ -48,6 +48,7 @@ class Target:
     dry_run: bool = False
     overwrite: bool = False
     tag: str | None = None
+    has_only: bool = False  # whether --only picked the runs
 
     def __post_init__(self) -> None:
         check_repo_id(self.repo_id)
@@ -266,7 +267,9 @@ def refuse_harm(head: Snapshot, target: Target, offer: Offer) -> None:
     if target.private and not head.private:
         objections.append("it is public; drop --private, or make the repo private in its settings")
     if not target.overwrite and (losses := _losses(head, offer)):
-        fix = "Choose another --repo-id, or replace all that it holds with --overwrite (try --dry-run first)."
+        drops_runs = not set(head.configs or {}).issubset(offer.configs)
+        fix = "Leave out --only. Or choose" if target.has_only and drops_runs else "Choose"
+        fix += " another --repo-id, or replace all that it holds with --overwrite (try --dry-run first)."
         objections += [*losses[:-1], f"{losses[-1]}\n  {fix}"]
     tagged = look_up(head.api, head.repo_id, target.tag) if target.tag else None
     if tagged and (offer.commits or tagged.sha != head.sha):

@@ -147,7 +147,7 @@ def test_the_expanded_catalogue_is_valid_input_for_the_same_runs(tmp_path):
         (["--jobs", "0"], "--jobs"),
         (["--scheduler", ""], "give --scheduler a value"),
         (["--dry-run"], "add --push"),
-        (["--push", "--only", "u_shape*"], "--repo-id"),
+        (["--push", "--only", "u_shape*"], "leave out --only, or say where to push it with --repo-id"),
         (["--push", "--configs", "mine.json"], "--repo-id"),
         (["--verify", "out", "--push"], "builds nothing"),
         (["--predict", "spike=2", "--push"], "--predict builds nothing; drop --push"),

@@ -7,6 +7,7 @@ import pytest
 
 from selftrain.configs import expanded
 from selftrain.errors import HubError, InputError
+from selftrain.project import OFFICIAL_REPO
 from selftrain.publisher import Target, preflight, publish
 from tests.support.cases import config
 from tests.support.pushes import CARD, EARLIER, MORE_RUNS, REPO, RUNS, assert_refused, read, release, stored
@@ -27,6 +28,17 @@ def test_published_runs_are_kept_unless_overwritten(hub, repo, tiny_build, runs,
     publish(tiny_build(runs), Target(REPO, overwrite=True))
     assert stored(repo) == read(tiny_build(runs))
     assert stored(repo, release(RUNS)) == read(tiny_build())
+
+
+def test_a_push_that_drops_runs_is_first_told_to_leave_out_only_if_it_has_that_flag(hub, tiny_build, build):
+    hub.create(OFFICIAL_REPO, read(tiny_build()))
+    push = ("--push", "--dry-run", "--repo-id", OFFICIAL_REPO)
+    status, said = build(RUNS, "--only", "a", *push)
+    assert (status, "dropped:\n  b\n  Leave out --only. Or choose another" in said) == (3, True)
+    status, said = build({"a": RUNS["a"]}, *push)
+    assert (status, "--only" in said) == (3, False)
+    status, said = build(RUNS | expanded({"a": config(n=10, sigma=2)}), "--only", "*", *push)
+    assert (status, "--only" in said) == (3, False)
 
 
 @pytest.mark.parametrize("files", [EARLIER, {"manifest.json": b"{}"}, {".gitignore": b"*.csv"}])
