@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from selftrain.configs.engine_specs import ENGINES, matrix_engine
 from selftrain.configs.settings import MAX_ROUNDS
 from selftrain.errors import InputError
 from selftrain.generator.theory.horizon import answers, is_open_ended
-from selftrain.generator.trial import Trial
+from selftrain.generator.trial import Basis, Trial
 from selftrain.runner import compute
 from selftrain.runner.workers import Workers
 from selftrain.tables.assembly import assemble, assemble_theory
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-    from selftrain.scoring.procedures import OwnProcedures
+    from selftrain.scoring.procedures import Baseline, OwnProcedures
     from selftrain.scoring.rules import OwnRules
 
 ConfigLike = Config | Mapping[str, object]
@@ -146,22 +146,27 @@ def simulate(config: ConfigLike, jobs: int | None = None) -> Result:
     return Result(assemble(runs, compute(runs, workers), of_a_sweep=True), runs)
 
 
-def score_rules(config: ConfigLike, rules: "OwnRules", jobs: int | None = None) -> "pd.DataFrame":
+def score_rules(
+    config: ConfigLike, rules: "OwnRules", jobs: int | None = None, *, basis: Basis = "random"
+) -> "pd.DataFrame":
     """Score your own stopping rules beside iGCV and leave-one-out, on the same trials.
 
     Args:
-        config: A run or a sweep, as for `simulate`. It gets iGCV and the `dense` engine.
+        config: A run or a sweep, as for `simulate`. It gets iGCV and the `dense` engine. `T` may be left
+            out, as for `score_procedures`.
         rules: By name, functions `rule(X, y, unlabeled, coefs)` that return a round from 0 to T. `unlabeled`
             lists the batches of rounds 1..T, and `coefs` has a row for each round's model.
         jobs: How many cores our own share of long work may use; by default, all. Your functions always run
             in your own process and in trial order, so the numbers do not depend on it.
+        basis: As for `score_procedures`. `coefs` is in the same basis as the rows.
 
     Returns:
         The columns of the `stopping` table, with a row for each run and rule. `difference` is the rule's mean
         risk less iGCV's, with a 95% interval from `difference_low` to `difference_high`.
+        `at_horizon` is true, with a warning, if the risk is still falling at `T`.
 
     >>> import selftrain
-    >>> config = {"covariance": {"kind": "spiked", "spikes": [25]}, "signal": [1], "n": 30, "rho": 2, "T": 4}
+    >>> config = {"covariance": {"kind": "spiked", "spikes": [25]}, "signal": [1], "n": 30, "rho": 2}
     >>> rules = {"never": lambda X, y, unlabeled, coefs: 0}
     >>> scores = selftrain.score_rules(config | {"trials": 100, "seed": 1}, rules).set_index("rule")
     >>> list(scores.index), bool(scores.difference_low["never"] > 0)
@@ -169,57 +174,87 @@ def score_rules(config: ConfigLike, rules: "OwnRules", jobs: int | None = None) 
     """
     from selftrain.scoring.rules import score
 
-    return score(config, rules, _workers(jobs)).to_pandas()
+    return score(config, rules, _workers(jobs), _checked(basis)).to_pandas()
 
 
-def score_procedures(config: ConfigLike, procedures: "OwnProcedures", jobs: int | None = 1) -> "pd.DataFrame":
+def score_procedures(
+    config: ConfigLike,
+    procedures: "OwnProcedures",
+    jobs: int | None = 1,
+    *,
+    baseline: "Baseline" = "self_training",
+    basis: Basis = "random",
+) -> "pd.DataFrame":
     """Score your own procedures beside the config's procedure and tuned ridge, on the same trials.
 
     Args:
-        config: A run or a sweep, as for `simulate`. It gets the `dense` engine.
+        config: A run or a sweep, as for `simulate`. It gets the `dense` engine. Leave out `T` to go well
+            past the best round. A run needs it if it has no theory, or if its risk never turns.
         procedures: By name, functions `procedure(X, y, unlabeled)` that return one model's coefficients, or
             a list with a model for each round. `unlabeled` lists the batches of rounds 1..T.
         jobs: As for `score_rules`, but 1 by default. Most of our share is drawing the data, which must be
             done in your process, so more cores seldom help.
+        baseline: What `difference` is measured from: a procedure's name, or a name and a round, such as
+            `("mine", 3)`. "self_training" alone means its best round, by theory or else on other trials.
+        basis: With "random", each trial's rows are turned by a rotation of their own, so that no column
+            gives the signal away. With "eigen", the columns are Σ's eigenvectors.
 
     Returns:
         A row for each run, procedure and round `t`, with the mean `risk` and its standard error `risk_se`.
-        `difference` is that risk less the risk of `self_training` at its best round, with a paired 95%
+        `difference` is that risk less the risk of `baseline` at round `baseline_t`, with a paired 95%
         interval from `difference_low` to `difference_high`. Errors and intervals are NaN if the trials are
-        too few for them, which is soon the case for a small n. `tuned_ridge` is left out where its theory
-        declines, as it does for few rows or rows of unequal length.
+        too few for them, which is soon the case for a small n. `at_horizon` is true, with a warning, if
+        self-training's risk is still falling at `T`. `tuned_ridge` is left out where its theory declines,
+        as it does for few rows or rows of unequal length.
 
     >>> import selftrain
-    >>> config = {"covariance": {"kind": "spiked", "spikes": [25]}, "signal": [1], "n": 30, "rho": 2, "T": 1}
+    >>> config = {"covariance": {"kind": "spiked", "spikes": [25]}, "signal": [1], "n": 30, "rho": 2}
     >>> procedures = {"zero": lambda X, y, unlabeled: 0 * X[0]}
     >>> scores = selftrain.score_procedures(config | {"trials": 100, "seed": 1}, procedures)
-    >>> scores.procedure.tolist(), float(scores.risk.iloc[-1])
-    (['self_training', 'self_training', 'tuned_ridge', 'zero'], 25.0)
+    >>> scores.procedure.unique().tolist(), float(scores.risk.iloc[-1])
+    (['self_training', 'tuned_ridge', 'zero'], 25.0)
     """
     from selftrain.scoring.procedures import score
 
-    return score(config, procedures, _workers(jobs)).to_pandas()
+    return score(config, procedures, _workers(jobs), baseline, _checked(basis)).to_pandas()
 
 
-def draw_trial(config: ConfigLike, i: int) -> Trial:
+def draw_trial(config: ConfigLike, i: int, *, basis: Basis = "eigen") -> Trial:
     """The data of one trial of a run.
 
     Args:
-        config: A run whose engine forms matrices, as `dense` does.
+        config: A run. `T` may be left out, as for the scorers. In the eigenbasis, its engine must form
+            matrices, as `dense` does.
         i: The trial, from 0 to `trials` − 1.
+        basis: With "random", the arrays are those that the scorers give your functions by default, and
+            `beta` and `risk` are in their basis.
 
     >>> import selftrain
     >>> config = {"covariance": {"kind": "isotropic"}, "signal": [1], "n": 5, "p": 10, "T": 3}
     >>> selftrain.draw_trial(config | {"trials": 1, "seed": 1, "engine": "dense"}, 0).X.shape
     (5, 10)
     """
-    run = parse_config(config)
+    from selftrain.generator.rotation import RotatedTrial
+    from selftrain.scoring.rounds import runs_with_rounds
+    from selftrain.scoring.running import on_dense_engine
+
+    if is_open_ended(config) and "sweep" not in dict(config):
+        (config,) = runs_with_rounds(config).values()
+    is_rotated = _checked(basis) == "random"
+    run = on_dense_engine(parse_config(config, "theory")) if is_rotated else parse_config(config)
     if not ENGINES[run.engine].forms_matrices:
         fix = f'set "engine": "{matrix_engine()}" to draw trials'
         raise InputError(f"the {run.engine} engine forms no matrices; {fix}")
     if not isinstance(i, Integral) or not 0 <= i < run.trials:
         raise InputError(f"this run has no trial {i!r}; its trials are 0 to {run.trials - 1}")
-    return Trial(run, int(i))
+    trial = Trial(run, int(i))
+    return RotatedTrial(run, trial.index, trial) if is_rotated else trial
+
+
+def _checked(basis: Basis) -> Basis:
+    if basis not in get_args(Basis):
+        raise InputError(f'basis is {basis!r}; make it "random" or "eigen"')
+    return basis
 
 
 def _workers(jobs: int | None) -> Workers:

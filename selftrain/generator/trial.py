@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count, islice, repeat
+from typing import Literal
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from selftrain.configs import Config
 from selftrain.configs.settings import T_FREEDOM
 from selftrain.generator.block import stream
 from selftrain.generator.spectrum import Array, leading_eigenvalues, leading_signal
+
+Basis = Literal["random", "eigen"]
 
 # How to draw a design's entries, and their variance.
 COVARIATES: dict[str, tuple[Callable[[np.random.Generator, tuple[int, int]], Array], float]] = {
@@ -42,7 +45,7 @@ class Trial:
 
     @cached_property
     def eigenvalues(self) -> Array:
-        """Σ's diagonal, of length p."""
+        """Σ's p eigenvalues, which are its diagonal in the eigenbasis."""
         return leading_eigenvalues(self.config.covariance, self.config.p)
 
     @cached_property

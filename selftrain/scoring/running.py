@@ -10,15 +10,19 @@ from functools import cached_property, partial
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
 from selftrain.configs import Config, Runs, altered
 from selftrain.configs.engine_specs import MAX_BYTES, cost, dense, refusal
 from selftrain.errors import InputError
 from selftrain.generator.block import Block
+from selftrain.generator.rotation import RotatedTrial
 from selftrain.generator.spectrum import Array
 from selftrain.generator.summary import one_blas_thread
-from selftrain.generator.trial import Trial
+from selftrain.generator.trial import Basis, Trial
 from selftrain.progress import meter
 from selftrain.runner.workers import Workers
+from selftrain.scoring.answers import Unscorable
 
 TASK_ENTRIES = 2**20  # that the trials of one task draw: enough to pay for sending it, and a few MB in all
 TASKS_AHEAD = 256  # of the user's functions, which bounds the results that wait for them
@@ -39,6 +43,10 @@ class KeptTrial(Trial):
 
     def __reduce__(self) -> tuple[type, tuple[Config, int]]:
         return KeptTrial, (self.config, self.index)
+
+
+class KeptRotatedTrial(KeptTrial, RotatedTrial):
+    """Likewise, it turns its batches once."""
 
 
 class Task(NamedTuple):
@@ -79,9 +87,12 @@ def _memory(run: Config) -> float:
 
 
 def measured_trials(
-    runs: Runs, measure: Callable[[str, Trial], Block], workers: Workers
+    runs: Runs, measure: Callable[[str, Trial], Block], workers: Workers, basis: Basis
 ) -> Iterator[Measured]:
-    """Every trial in order, a few at a time. `measure` is ours, and takes a run's id and a trial."""
+    """Every trial in order, a few at a time. `measure` is ours, and takes a run's id and a trial.
+
+    It works in the eigenbasis, so our own scores are the same in any `basis`.
+    """
     memory = max(map(_memory, runs.values()))
     seconds = {run_id: cost(run).seconds * (run.T + 1) for run_id, run in runs.items()}  # of a trial
     total = sum(seconds[run_id] * run.trials for run_id, run in runs.items())
@@ -90,7 +101,7 @@ def measured_trials(
         while some := list(islice(tasks, TASKS_AHEAD)):
             with closing(workers.apply(work, some, total, memory)) as results:
                 for result in results:
-                    yield result
+                    yield _in_random_basis(result) if basis == "random" else result
                     advance(seconds[result.run_id] * len(result.trials))
 
 
@@ -108,22 +119,31 @@ def _measure_all(measure: Callable[[str, Trial], Block], task: Task) -> Measured
         return Measured(task.run_id, trials, [measure(task.run_id, trial) for trial in trials])
 
 
+def _in_random_basis(part: Measured) -> Measured:
+    trials: list[KeptTrial] = []
+    with one_blas_thread():  # on more, each of these small products would wake them all
+        for plain, measures in zip(part.trials, part.measures, strict=True):
+            trial = KeptRotatedTrial(plain.config, plain.index, plain)
+            _ = trial.batches  # which turns them now
+            if "models" in measures:
+                measures["models"] = trial.rotation.apply(measures["models"])
+            trials.append(trial)
+    return part._replace(trials=trials)
+
+
 def call(
     label: str, function: Callable[..., Any], trial: KeptTrial, check: Callable[[Any], Checked], *more: Array
 ) -> Checked:
     """What `check` makes of a user's answer on this trial. The function gets copies, which it may change.
 
-    `check` raises a ValueError that says what is wrong. Any error is prefixed with `label` and the trial.
+    Any error is prefixed with `label` and the trial.
     """
     where = f"{label}, trial {trial.index}"
     batches = [batch.copy() for batch in trial.batches]
+    arguments = [trial.X.copy(), trial.y.copy(), batches, *map(np.copy, more)]
     try:
-        answer = function(trial.X.copy(), trial.y.copy(), batches, *(array.copy() for array in more))
-        if isinstance(answer, Iterator):  # a generator does its work only now
-            answer = list(answer)
+        return check(function(*arguments))  # a generator does its work only in the check
+    except Unscorable as error:
+        raise InputError(f"{where}: {error}") from error.__cause__
     except Exception as error:
         raise InputError(f"{where}: it raised {error!r}") from error
-    try:
-        return check(answer)
-    except ValueError as error:
-        raise InputError(f"{where}: {error}") from None

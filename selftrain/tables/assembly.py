@@ -20,8 +20,9 @@ from selftrain.generator.summary import Summary
 from selftrain.generator.theory import Theories
 from selftrain.generator.theory.horizon import Answer
 from selftrain.progress import progress
-from selftrain.tables.layouts import LAYOUTS, RULES_LAYOUT, SWEEPABLE, THEORY_LAYOUTS, Tables, described
+from selftrain.tables.layouts import LAYOUTS, SWEEPABLE, THEORY_LAYOUTS, Tables, described
 from selftrain.tables.predicted import Prediction, predict
+from selftrain.tables.procedures import paired
 from selftrain.tables.schema import (
     MAX_DIRECTIONS,
     Column,
@@ -80,30 +81,23 @@ def assemble_theory(answers: Mapping[str, Answer]) -> Tables:
     return tabulate(runs, map(parts, answers.values()), THEORY_LAYOUTS, of_a_sweep=True)
 
 
-def assemble_rules(runs: Runs, summaries: Mapping[str, Summary], own_rules: Sequence[str]) -> pa.Table:
-    """The scores of the runs' rules and then of `own_rules`, each against iGCV's."""
-
-    def parts(config: Config, summary: Summary) -> Parts:
-        skewness = intervals.skewness_bound(config)[-1]
-        for i, rule in enumerate([*scored_rules(config), *own_rules]):
-            row = _of_rule(rule, i, summary, skewness, intervals.interval_factor)
-            # As with regret, the interval rests on the trials in which the difference is not 0.
-            differing = round(summary.means["differs"][i] * config.trials)
-            factor = float(intervals.interval_factor(skewness, differing))
-            mean, se = (
-                summary.means["difference"][i],
-                nan if np.isnan(factor) else summary.se("difference")[i],
-            )
-            low, high = mean - factor * se, mean + factor * se
-            yield (
-                "stopping",
-                Compared(
-                    **vars(row), difference=mean, difference_se=se, difference_low=low, difference_high=high
-                ),
-            )
-
-    scored = map(parts, runs.values(), summaries.values())
-    return tabulate(runs, scored, {"stopping": RULES_LAYOUT}, of_a_sweep=True)["stopping"]
+def compared_rules(
+    config: Config, summary: Summary, picked_risks: Floats, own_rules: Iterable[str], at_horizon: bool
+) -> Parts:
+    """The run's rules and then `own_rules`, each against iGCV. `picked_risks` has a column for each."""
+    skewness = intervals.skewness_bound(config)[-1]
+    difference = paired(config, picked_risks, picked_risks[:, 0], skewness)
+    for i, rule in enumerate([*scored_rules(config), *own_rules]):
+        row = Compared(
+            **vars(_of_rule(rule, i, summary, skewness, intervals.interval_factor)),
+            difference=difference.mean[i],
+            difference_se=difference.se[i],
+            difference_low=difference.low[i],
+            difference_high=difference.high[i],
+            at_horizon=at_horizon,
+            interval_factor=float(intervals.interval_factor(skewness, config.trials)),
+        )
+        yield "stopping", row
 
 
 def tabulate(runs: Runs, parts: Iterable[Parts], layouts: Mapping[str, Layout], of_a_sweep: bool) -> Tables:

@@ -45,6 +45,8 @@ Rounds = Annotated[Ints, "the round; 0 is the fit to the real labels"]
 Factor = Annotated[
     MaybeFloats, Since(2), "a 95% interval is the estimate ± this many of this row's standard errors"
 ]
+CutOff = Annotated[bool, "self-training's risk is still falling at T, so more rounds would do better"]
+RISK_FACTOR = "a 95% interval for `risk` is ± this many times `risk_se`"
 
 
 class Column(NamedTuple):
@@ -187,19 +189,25 @@ class Compared(Stopping):
     difference_se: Annotated[MaybeFloat, ERROR]
     difference_low: Annotated[MaybeFloat, "its 95% interval, from"]
     difference_high: Annotated[MaybeFloat, TO]
+    at_horizon: CutOff
+    interval_factor: Annotated[MaybeFloat, RISK_FACTOR]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Procedure:
-    """A procedure beside self-training on the same trials, as `score_procedures` gives it."""
+    """A procedure beside a baseline on the same trials, as `score_procedures` gives it."""
 
     procedure: Annotated[str, "`self_training`, `tuned_ridge`, or the user's name for it"]
     t: Rounds
     risk: Annotated[Floats, "mean risk"]
     risk_se: Annotated[MaybeFloats, ERROR]
-    difference: Annotated[Floats, "`risk` less that of `self_training` at its best round"]
+    difference: Annotated[Floats, "`risk` less that of `baseline` at `baseline_t`"]
     difference_low: Annotated[MaybeFloats, "its 95% interval, paired by trial, from"]
     difference_high: Annotated[MaybeFloats, TO]
+    baseline: Annotated[str, "the procedure that `difference` is measured from"]
+    baseline_t: Annotated[int, "and its round"]
+    at_horizon: CutOff
+    interval_factor: Annotated[MaybeFloats, RISK_FACTOR]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,20 +6,12 @@ import pytest
 
 import selftrain
 from tests.support.cases import raw
+from tests.support.procedures import plain
 
 SCORED = raw(n=30, T=4, trials=60, engine="dense")
 P = 60
 
-
-def fit(X, y):
-    return np.linalg.lstsq(X, y)[0]
-
-
-def plain(X, y, unlabeled):
-    models = [fit(X, y)]
-    for batch in unlabeled:
-        models.append(fit(batch, batch @ models[-1]))
-    return models
+pytestmark = pytest.mark.filterwarnings("ignore:self-training's risk is still falling")
 
 
 def halves(X, y, unlabeled):
@@ -54,6 +46,8 @@ def test_the_scores_are_those_of_a_loop_over_the_trials():
     np.testing.assert_allclose(scores.difference, differences.mean(axis=0), atol=1e-12)
 
     simulated = selftrain.simulate(SCORED)
+    np.testing.assert_array_equal(scores.interval_factor, simulated.interval_factor[scores.t])
+    assert (set(scores.baseline), set(scores.baseline_t)) == ({"self_training"}, {theory["t_star_theory"]})
     factor = simulated.interval_factor[np.maximum(scores.t, theory["t_star_theory"])]
     half = factor * differences.std(axis=0, ddof=1) / 60**0.5
     half[theory["t_star_theory"]] = np.nan  # a round has no interval against itself
@@ -63,17 +57,18 @@ def test_the_scores_are_those_of_a_loop_over_the_trials():
 
 def test_the_interval_covers_the_exact_difference():
     config = SCORED | {"T": 2, "sweep": {"seed": range(100)}}
-    scores = selftrain.score_procedures(config, {}).query("procedure == 'self_training' and t == 0")
+    scores = selftrain.score_procedures(config, {}, basis="eigen")
+    scores = scores.query("procedure == 'self_training' and t == 0")
     exact = selftrain.predict_risk(SCORED | {"T": 2}).exact_R
     truth = exact[0] - exact.min()
     assert ((scores.difference_low < truth) & (truth < scores.difference_high)).sum() >= 90
 
 
-def test_a_run_with_no_theory_is_compared_at_its_simulated_best_round():
+def test_a_run_with_no_theory_has_no_tuned_ridge():
     config = SCORED | {"covariates": "multivariate_t", "ridge": 0.1, "igcv": True}
     scores, risk = selftrain.score_procedures(config, {}), selftrain.simulate(config).sim_risk
     assert set(scores.procedure) == {"self_training"}
-    np.testing.assert_allclose(scores.difference, risk - risk.min(), atol=1e-12)
+    np.testing.assert_allclose(scores.difference, risk - risk[scores.baseline_t], atol=1e-12)
 
 
 def test_the_theorys_best_round_counts_even_if_the_trials_favour_another():
@@ -101,7 +96,75 @@ def test_a_sweep_gives_the_same_on_any_number_of_cores_and_shows_progress(monkey
     pd.testing.assert_frame_equal(shared.query("procedure != 'vandal'").reset_index(drop=True), alone)
 
 
+class Tensor:
+    """Like PyTorch's, it becomes an array that shares its memory, unless it has a gradient."""
+
+    def __init__(self, values, has_gradient=False):
+        self.values, self.has_gradient = values, has_gradient
+
+    def detach(self):
+        return Tensor(self.values)
+
+    def __array__(self, dtype=None, copy=None):
+        if self.has_gradient:
+            raise RuntimeError("it has a gradient")
+        return self.values
+
+
+class OnAnotherDevice:
+    def __array__(self, dtype=None, copy=None):
+        raise TypeError("copy it to the host first")
+
+
+def in_place(wrap):
+    def models(rows):
+        model = np.zeros(P)
+        for row in rows:
+            model[:] = row
+            yield wrap(model)
+
+    return models
+
+
+FORMS = {
+    "an array": np.array,
+    "plain lists": lambda rows: rows.tolist(),
+    "a tuple of an array's rows": tuple,
+    "a list of an array's columns": lambda rows: list(rows.T.copy().T),
+    "a list of one-row matrices": lambda rows: [row[None] for row in rows],
+    "long doubles": lambda rows: rows.astype(np.longdouble),
+    "a data frame": pd.DataFrame,
+    "a tensor with a gradient": lambda rows: Tensor(rows, has_gradient=True),
+    "a list of those": lambda rows: [Tensor(row, has_gradient=True) for row in rows],
+    "an array updated in place": in_place(np.asarray),
+    "a tensor updated in place": in_place(Tensor),
+}
+
+
+@pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
+def test_models_are_scored_in_any_usual_form(form):
+    config = SCORED | {"trials": 2}
+    scores = selftrain.score_procedures(config, {"mine": lambda *data: form(np.array(plain(*data)))})
+    np.testing.assert_allclose(scores.risk[-5:], selftrain.simulate(config).sim_risk)
+
+
+def test_a_list_of_as_many_models_as_columns_is_in_no_doubt():
+    scores = selftrain.score_procedures(
+        SCORED | {"trials": 1}, {"mine": lambda *_: list(np.eye(P))}, basis="eigen"
+    )
+    assert scores.risk[-P:].tolist() == [0] + [26] * (P - 1)
+
+
+ROWS = np.zeros((3, P))
 BAD = {
+    "one array twice": ([ROWS[0], ROWS[1], ROWS[0]], "share memory.*append a copy"),
+    "one list twice": ([[0] * P] * 2, "share memory"),
+    "one tensor's memory twice": ([Tensor(ROWS[0]), Tensor(ROWS[:1])], "share memory"),
+    "overlapping views": ([ROWS.ravel()[1 : P + 1], ROWS[0]], "share memory"),
+    "square": (np.eye(P), r"square array.*list\(array.T\)"),
+    "unreadable": (OnAnotherDevice(), "copy it to the host first"),
+    "masked": (np.ma.masked_all((2, P)), "real coefficients"),
+    "an empty list": ([], r"the shape \(0,\)"),
     "too short": (np.zeros(P - 1), r"the shape \(59,\); return 60 real"),
     "a column": (np.zeros((P, 1)), r"the shape \(60, 1\)"),
     "no model": (np.zeros((0, P)), r"the shape \(0, 60\)"),

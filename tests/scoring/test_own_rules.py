@@ -14,6 +14,8 @@ from tests.support.cases import raw
 
 SCORED = raw(n=20, T=4, trials=120)
 
+pytestmark = pytest.mark.filterwarnings("ignore:self-training's risk is still falling")
+
 
 def smallest_model(X, y, unlabeled, coefs):
     return np.argmin(
@@ -44,6 +46,7 @@ def test_own_rules_are_scored_as_a_loop_over_the_trials_scores_them():
     )
     assert 1.96 < (two.difference_high - two.difference) / se < 3
     assert np.isnan(scores.difference_low["igcv"])
+    assert set(scores.interval_factor) == {selftrain.simulate(SCORED).interval_factor[-1]}
 
     built = (
         selftrain.simulate(SCORED | {"igcv": True, "rules": ["loo"]}).to_pandas("stopping").set_index("rule")
@@ -138,7 +141,21 @@ def test_a_run_that_cannot_be_scored_is_refused_with_the_reason(fields, reason):
         selftrain.score_rules(SCORED | fields, {"mine": smallest_model})
 
 
-@pytest.mark.parametrize("answer", [-1, 5, 1.5, None, True, "2", np.array([1, 2]), float("nan")], ids=repr)
+class Tensor:
+    def __array__(self, dtype=None, copy=None):
+        return np.array(2)
+
+
+@pytest.mark.parametrize("answer", [np.array(2), np.uint8(2), Tensor()], ids=["array", "scalar", "tensor"])
+def test_a_round_may_come_from_an_array_library(answer):
+    config = SCORED | {"trials": 2, "engine": "dense"}
+    scores = selftrain.score_rules(config, {"mine": lambda *_: answer})
+    assert scores.risk.iloc[-1] == pytest.approx(selftrain.simulate(config).sim_risk[2])
+
+
+@pytest.mark.parametrize(
+    "answer", [-1, 5, 1.5, None, True, "2", np.array([1, 2]), float("nan"), np.array(True), 10**30], ids=repr
+)
 def test_a_rule_that_names_no_round_is_named_with_its_trial(answer):
     answers = iter([0, 4, answer])
     with pytest.raises(selftrain.InputError, match=r'rule "bad", trial 2: it returned .*from 0 to 4'):
