@@ -1,5 +1,6 @@
 """Self-training as a scikit-learn estimator."""
 
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, Self
 
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from selftrain.errors import InputError
 from selftrain.generator.spectrum import Array
 from selftrain.own_data import arrays, guards
-from selftrain.own_data.search import Search
+from selftrain.own_data.search import Blend, Search
 from selftrain.own_data.training import suitable_threads
 
 try:
@@ -51,7 +52,7 @@ class SelfTrainingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  #
             gain a first axis for the outputs. In `weights_`, each value does.
         intercept_: b.
         weights_: A dict of the weights of "ridge", "self_training" and "pilot". They sum to 1.
-        method_: "pilot" if the pilot has over half of the weight, and otherwise "self_training".
+        method_: The name of the heaviest of `weights_`.
         ridge_: The ridge of the best self-training candidate. scikit-learn's `alpha` is n times it.
         best_t_: That candidate's round.
         criterion_: The pooled rule's estimate of each self-training candidate's error, rounds × ridges.
@@ -128,8 +129,18 @@ class SelfTrainingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  #
             search.run(self.max_rounds, self.batch_size, check_random_state(self.random_state))
 
         self.ridges_ = search.path.ridges
-        fitted = [output.attributes(self.ridges_, search.centre, self.pilot) for output in search.outputs]
-        self.__dict__.update(fitted[0] if labels.ndim == 1 else _stacked(fitted))
+        blends = [output.blended(self.ridges_, search.centre, self.pilot) for output in search.outputs]
+        fitted = blends[0]
+        if labels.ndim > 1:
+            fitted = Blend(*map(_stacked, zip(*blends, strict=True)))
+        self.coef_ = fitted.coef
+        self.intercept_ = fitted.intercept
+        self.weights_ = fitted.weights
+        self.method_ = fitted.method
+        self.ridge_ = fitted.ridge
+        self.best_t_ = fitted.best_t
+        self.criterion_ = fitted.criterion
+        self.loo_ = fitted.loo
         self.grouped_rows_ = [labelled[group] for group in together]
         self.dropped_rows_ = unlabelled[dropped]
         return self
@@ -148,8 +159,12 @@ class SelfTrainingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  #
         labels = check_array(arrays.unmasked(y), input_name="y", **LABELS)
         predicted = self.predict(X)
         check_consistent_length(labels, predicted, sample_weight)
-        if not (known := _labelled(labels)).any():
-            raise InputError("y has no label to score; shuffle the folds, or stratify them on np.isnan(y)")
+        known = _labelled(labels)
+        if known.sum() < 2:
+            raise InputError(
+                f"y has {known.sum()} label(s) to score, and R² needs 2; stratify the folds, as in "
+                "cv=list(StratifiedKFold(5, shuffle=True).split(X, np.isnan(y)))"
+            )
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
         return float(r2_score(labels[known], predicted[known], sample_weight=weights))
 
@@ -168,7 +183,7 @@ class SelfTrainingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  #
         return np.array([arrays.penalty("a ridge", ridge) for ridge in np.ravel(self.ridges).tolist()])
 
 
-def _stacked(values: list[Any]) -> Any:
+def _stacked(values: Sequence[Any]) -> Any:
     """The outputs' values along a first axis. Dicts are stacked key by key."""
     if isinstance(values[0], dict):
         return {key: _stacked([value[key] for value in values]) for key in values[0]}

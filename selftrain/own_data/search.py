@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -72,6 +72,19 @@ class RidgePath:
             yield mixes @ self._carried, residuals, errors
 
 
+class Blend(NamedTuple):
+    """What the estimator shows of one output. For several, each value gains a first axis."""
+
+    coef: Array
+    intercept: Any
+    weights: dict[str, Any]
+    method: Any
+    ridge: Any
+    best_t: Any
+    criterion: Array
+    loo: Array
+
+
 class Output:
     """The scores of one output's candidates, by round and ridge, and the best candidate of each method."""
 
@@ -105,22 +118,22 @@ class Output:
             self._models[method] = models[place].copy()
             self._errors[method] = errors[place].copy()
 
-    def attributes(self, ridges: Array, centre: Array, allow_pilot: bool) -> dict[str, Any]:
-        """The blend and the scores, under the estimator's names. `centre` was taken from every row."""
+    def blended(self, ridges: Array, centre: Array, allow_pilot: bool) -> Blend:
+        """The blend, with the candidates' scores. `centre` was taken from every row."""
         methods = [method for method in METHODS if allow_pilot or method != "pilot"]
         shares = blend(np.array([self._errors[method] for method in methods]))
         weights = dict.fromkeys(METHODS, 0.0) | dict(zip(methods, shares.tolist(), strict=True))
         coef, level = np.split(shares @ [self._models[method] for method in methods], [len(centre)])
-        return {
-            "coef_": coef,
-            "intercept_": float(level[0] - coef @ centre) if len(level) else 0.0,
-            "weights_": weights,
-            "method_": "pilot" if weights["pilot"] > 1 / 2 else "self_training",
-            "ridge_": float(ridges[self._place]),
-            "best_t_": self._t,
-            "criterion_": np.array(self._criterion),
-            "loo_": np.array(self._loo),
-        }
+        return Blend(
+            coef=coef,
+            intercept=float(level[0] - coef @ centre) if len(level) else 0.0,
+            weights=weights,
+            method=max(weights, key=weights.__getitem__),
+            ridge=float(ridges[self._place]),
+            best_t=self._t,
+            criterion=np.array(self._criterion),
+            loo=np.array(self._loo),
+        )
 
 
 class Search:

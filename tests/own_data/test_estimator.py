@@ -15,7 +15,7 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import BaggingRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression, Ridge, RidgeCV
-from sklearn.model_selection import GroupKFold, cross_val_score, cross_validate
+from sklearn.model_selection import GridSearchCV, GroupKFold, StratifiedKFold, cross_val_score, cross_validate
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -94,7 +94,7 @@ def test_every_candidate_equals_refitting(n, p, size, intercept, monkeypatch):
         errors, on_pool = map(np.array, zip(*map(candidates.get, allowed), strict=True))
         assert_best_blend(shares, errors)
         np.testing.assert_allclose(fitted.predict(X[n:]), shares @ on_pool, atol=1e-8)
-        assert fitted.method_ == ("pilot" if fitted.weights_["pilot"] > 0.5 else "self_training")
+        assert fitted.method_ == allowed[shares.argmax()]
 
 
 def assert_best_blend(weights, errors):
@@ -275,10 +275,26 @@ def test_many_outputs_hold_one_array_of_errors_for_all_ridges():
     assert peak_memory(SelfTrainingRegressor().fit, X, Y) < 2 * 31 * Y.nbytes
 
 
-def test_scoring_rows_with_no_label_names_the_fix():
+@pytest.mark.parametrize("labels", [0, 1])
+def test_scoring_too_few_labels_names_the_fix(labels):
     X, y, _ = spiked()
-    with pytest.raises(InputError, match="shuffle the folds"):
-        SelfTrainingRegressor().fit(X, y).score(X[30:], y[30:])
+    first = np.isnan(y).argmax() - labels
+    with pytest.raises(InputError, match=rf"{labels} label.*StratifiedKFold.*np.isnan\(y\)"):
+        SelfTrainingRegressor().fit(X, y).score(X[first:], y[first:])
+
+
+def test_a_search_over_stratified_folds_finds_the_better_candidate():
+    X, y, _ = spiked(n=40, p=10, pool=360)
+    folds = list(StratifiedKFold(10, shuffle=True, random_state=0).split(X, np.isnan(y)))
+    model = SelfTrainingRegressor(pilot=False, max_rounds=0)
+    search = GridSearchCV(model, {"ridges": [1e6, 0.01]}, cv=folds, error_score="raise").fit(X, y)
+    assert search.best_params_ == {"ridges": 0.01}
+
+
+def test_the_method_is_ridge_when_there_is_nothing_to_self_train_on():
+    X, y, _ = spiked(p=10, pool=0)
+    model = SelfTrainingRegressor([0.1], pilot=False).fit(X, y)
+    assert (model.method_, model.weights_["ridge"]) == ("ridge", 1)
 
 
 def test_it_works_in_a_pipeline_on_data_frames():
