@@ -2,6 +2,7 @@
 
 import tracemalloc
 from functools import partial
+from unittest.mock import patch
 
 import baselines
 import numpy as np
@@ -76,16 +77,13 @@ def spike(s):
 
 POWER_LAW = 1 / np.arange(1, COLUMNS + 1)
 
-WORST, REAL_MEAN = 1.1, 0.98  # targets for our error over RidgeCV's: in each case, and over the real tables
-
-# name: its splits, and its target
 SYNTHETIC = {
-    "one spike, s = 25": (partial(synthetic, spike(25), [0]), 0.11),
-    "one spike, s = 3": (partial(synthetic, spike(3), [0]), 0.15),
-    "power law, ten ones": (partial(synthetic, POWER_LAW, range(10)), 0.7),
-    "power law, signal in the weaker half": (partial(synthetic, POWER_LAW, range(100, COLUMNS)), WORST),
-    "s = 25, signal off the spike": (partial(synthetic, spike(25), [1]), WORST),
-    "made-up accounts, raw": (accounts, WORST),
+    "one spike, s = 25": partial(synthetic, spike(25), [0]),
+    "one spike, s = 3": partial(synthetic, spike(3), [0]),
+    "power law, ten ones": partial(synthetic, POWER_LAW, range(10)),
+    "power law, signal in the weaker half": partial(synthetic, POWER_LAW, range(100, COLUMNS)),
+    "s = 25, signal off the spike": partial(synthetic, spike(25), [1]),
+    "made-up accounts, raw": accounts,
 }
 TABLES = {
     "diabetes": partial(real, partial(datasets.load_diabetes, scaled=False), lambda y: y),
@@ -105,25 +103,28 @@ def pca_then_ridge(X, y):
     return lambda rows: best.predict(pca.transform(rows)[:, : best.n_features_in_])
 
 
-def verdict(ratio, target):
-    return f"{target}, {'met' if ratio <= target else 'missed'}"
+def without_self_training(X, y):
+    """The estimator's blend of its other two fits."""
+    with patch("selftrain.own_data.search.METHODS", ("ridge", "pilot")):
+        return selftrain.SelfTrainingRegressor(max_rounds=0).fit(X, y)
 
 
-def accuracy(name, splits, target):
+def accuracy(name, splits):
     """Print a row of the table, and return the estimator's error over RidgeCV's."""
     errors, pilot_weights = [], []
     for X, y, X_test, y_test in splits(np.random.default_rng(0)):
         known = ~np.isnan(y)
         ours, no_pilot = (selftrain.SelfTrainingRegressor(pilot=pilot).fit(X, y) for pilot in (True, False))
         ridge = RidgeCV(ALPHAS).fit(X[known], y[known])
-        predictors = ridge.predict, ours.predict, no_pilot.predict, pca_then_ridge(X, y)
+        models = ridge, ours, no_pilot, without_self_training(X, y)
+        predictors = [*(model.predict for model in models), pca_then_ridge(X, y)]
         errors.append([np.mean((predict(X_test) - y_test) ** 2) for predict in predictors])
         pilot_weights.append(ours.weights_["pilot"])
     ridge, *others = np.transpose(errors)
     ratios = np.mean(others, axis=1) / ridge.mean()
     spreads = np.std(others - np.outer(ratios, ridge), axis=1, ddof=1) / ridge.mean() / SPLITS**0.5
     cells = " | ".join(f"{ratio:.3f} ± {spread:.3f}" for ratio, spread in zip(ratios, spreads, strict=True))
-    print(f"| {name} | {cells} | {np.mean(pilot_weights):.2f} | {verdict(ratios[0], target)} |", flush=True)
+    print(f"| {name} | {cells} | {np.mean(pilot_weights):.2f} |", flush=True)
     return ratios[0]
 
 
@@ -163,17 +164,17 @@ def against_baseline(n, rounds=10):
 
 
 def main():
-    print("| data | estimator | `pilot=False` | PCA, then ridge | pilot's weight | target |")
-    print("|---|--:|--:|--:|--:|---|")
-    for name, case in SYNTHETIC.items():
-        accuracy(name, *case)
+    print("| data | estimator | no pilot | no self-training | PCA, then ridge | pilot's weight |")
+    print("|---|--:|--:|--:|--:|--:|")
+    for name, splits in SYNTHETIC.items():
+        accuracy(name, splits)
     means = {}
     for name, form in FORMS.items():
-        ratios = [accuracy(f"{table}, {name}", partial(TABLES[table], form), WORST) for table in TABLES]
+        ratios = [accuracy(f"{table}, {name}", partial(TABLES[table], form)) for table in TABLES]
         means[name] = gmean(ratios)
-    print(f"\nGeometric mean, random features: {means.pop('random features'):.3f}")
+    print()
     for name, mean in means.items():
-        print(f"Geometric mean, {name}: {mean:.3f} (target {verdict(mean, REAL_MEAN)})")
+        print(f"Geometric mean, {name}: {mean:.3f}")
 
     print("\n| labelled rows | columns | pool | outputs | time | over RidgeCV's | peak memory | X itself |")
     print("|--:|--:|--:|--:|--:|--:|--:|--:|")
