@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from selftrain.configs import Config, Runs, altered, parse_runs
 from selftrain.configs.engine_specs import resolve
+from selftrain.configs.model import require_finite_risk
 from selftrain.configs.settings import MAX_ROUNDS
 from selftrain.errors import InputError
 from selftrain.generator import theory
@@ -46,11 +47,7 @@ def runs_with_rounds(config: Config | Mapping[str, object]) -> Runs:
 
 def outlooks(runs: Runs, workers: Workers) -> dict[str, Outlook]:
     """From each run's mean risk by theory, or else on as many other trials. It warns if T cuts a run off."""
-    # One more round tells a best round at T from a risk that is still falling there.
-    longer = {
-        run_id: altered(run, T=min(run.T + 1, MAX_ROUNDS), igcv=False, leverage="exact", rules=())
-        for run_id, run in runs.items()
-    }
+    longer = {run_id: _one_round_longer(run) for run_id, run in runs.items()}
     solved = dict(zip(runs, theory.solve(list(longer.values())), strict=True))
     unsolved = {run_id: _on_other_trials(run) for run_id, run in longer.items() if not solved[run_id].best}
     simulated = compute(unsolved, workers)
@@ -59,13 +56,23 @@ def outlooks(runs: Runs, workers: Workers) -> dict[str, Outlook]:
         theories = solved[run_id]
         risk = theories.best_curves.risk if theories.best else simulated[run_id].means["risk"]
         best_t = int(best_simulated(run, risk[: run.T + 1]))
-        at_horizon = int(best_simulated(run, risk)) == longer[run_id].T
+        at_horizon = int(best_simulated(run, risk)) > run.T
         found[run_id] = Outlook(best_t, at_horizon, theories.trusted_ridge)
     if cut_off := [run_id for run_id in found if found[run_id].at_horizon]:
         which = f" in {len(cut_off):,} of these runs, such as {cut_off[0]}" if len(runs) > 1 else ""
         problem = f"self-training's risk is still falling at round T{which}, so more rounds would do better"
         warnings.warn(f"{problem}; raise T, or leave it out if the risk has a best round", stacklevel=CALLER)
     return found
+
+
+def _one_round_longer(run: Config) -> Config:
+    """That round, if it can be run, tells a best round at T from a risk that is still falling there."""
+    longer = altered(run, T=min(run.T + 1, MAX_ROUNDS), igcv=False, leverage="exact", rules=())
+    try:
+        require_finite_risk(longer)
+    except ValueError:
+        return altered(longer, T=run.T)
+    return longer
 
 
 def _on_other_trials(run: Config) -> Config:

@@ -87,6 +87,11 @@ def test_with_no_theory_other_trials_show_whether_T_cuts_the_run_off(T, cut_off)
     assert set(selftrain.score_procedures(config, {}).at_horizon) == {cut_off}
 
 
+@pytest.mark.parametrize("score", SCORERS)
+def test_a_run_is_not_cut_off_if_its_next_round_has_no_stable_fit(score):
+    assert not score(raw(n=30, n_fresh=60, T=0, trials=2), {}).at_horizon.any()
+
+
 def test_each_run_of_a_sweep_goes_past_its_own_best_round():
     config = STRONG | {"T": None, "sweep": {"sigma": [0, 1, 3]}}
     best = selftrain.predict_risk(config).to_pandas("selection").t_star_theory.tolist()
