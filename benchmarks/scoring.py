@@ -3,19 +3,18 @@
 import warnings
 from functools import partial
 
-from engines import FIVE, POWER, SPIKE, seconds, shown
+from engines import POWER, SPIKE, seconds, shown
 from threadpoolctl import threadpool_limits
 
 import selftrain
 
 ROWS = {
     "one spike": SPIKE,
-    "five spikes": FIVE,
     "power law": POWER,
     "one spike, Rademacher rows": SPIKE | {"covariates": "rademacher"},
 }
-# n, p and trials. Every p but 40 and 200 is prime.
-SIZES = ((20, 40, 300), (50, 101, 100), (100, 200, 40), (100, 211, 40), (500, 1009, 2), (20, 10_007, 5))
+# n, p and trials. Every p but 40 is prime.
+SIZES = ((20, 40, 200), (50, 101, 100), (100, 211, 40), (500, 1009, 2), (20, 10_007, 5))
 SCORERS = (
     partial(selftrain.score_procedures, procedures={"zero": lambda X, *_: 0 * X[0]}, jobs=1),
     partial(selftrain.score_rules, rules={"two": lambda *_: 2}, jobs=1),
