@@ -123,7 +123,8 @@ def predict_risk(config: ConfigLike) -> Result:
     1  2.0              2         0.42
     """
     found = answers(config)
-    if is_open_ended(config) and (unsure := [i for i, answer in found.items() if not answer.is_certain]):
+    unsure = [run_id for run_id, answer in found.items() if not answer.is_certain]
+    if unsure and is_open_ended(config):
         which = f"{len(unsure):,} of these runs, such as {unsure[0]}," if len(found) > 1 else "this run"
         problem = f"the search for the best round of {which} ended at round {MAX_ROUNDS:,}"
         warnings.warn(f"{problem}; a later one may be better", stacklevel=2)
@@ -258,6 +259,7 @@ def _checked(basis: Basis) -> Basis:
 
 
 def _workers(jobs: int | None) -> Workers:
-    if jobs is not None and not (isinstance(jobs, Integral) and jobs >= 1):
+    is_count = isinstance(jobs, Integral) and jobs >= 1
+    if jobs is not None and not is_count:
         raise InputError(f"jobs is {jobs!r}; make it a whole number above 0, or None for all cores")
     return Workers(jobs)

@@ -14,16 +14,26 @@ from selftrain.generator.block import stream
 from selftrain.generator.spectrum import Array, leading_eigenvalues, leading_signal
 
 Basis = Literal["random", "eigen"]
+Shape = tuple[int, int]
+Draw = Callable[[np.random.Generator, Shape], Array]
+
+
+def _half_signs(rng: np.random.Generator, shape: Shape) -> Array:
+    return np.subtract(rng.integers(2, size=shape, dtype=bool), 0.5)
+
+
+def _unequal_rows(rng: np.random.Generator, shape: Shape) -> Array:
+    entries = rng.standard_normal(shape)
+    divisors = np.sqrt(rng.chisquare(T_FREEDOM, (shape[0], 1)))
+    return entries / divisors
+
 
 # How to draw a design's entries, and their variance.
-COVARIATES: dict[str, tuple[Callable[[np.random.Generator, tuple[int, int]], Array], float]] = {
+COVARIATES: dict[str, tuple[Draw, float]] = {
     "gaussian": (lambda rng, shape: rng.standard_normal(shape), 1),
-    "rademacher": (lambda rng, shape: np.subtract(rng.integers(2, size=shape, dtype=bool), 0.5), 1 / 4),
+    "rademacher": (_half_signs, 1 / 4),
     "student_t": (lambda rng, shape: rng.standard_t(10, shape), 10 / 8),
-    "multivariate_t": (
-        lambda rng, shape: rng.standard_normal(shape) / np.sqrt(rng.chisquare(T_FREEDOM, (shape[0], 1))),
-        1 / (T_FREEDOM - 2),
-    ),
+    "multivariate_t": (_unequal_rows, 1 / (T_FREEDOM - 2)),
 }
 
 
@@ -87,7 +97,9 @@ class Trial:
         rng = stream(config.seed, self.index, phase)
         draw, variance = COVARIATES[config.covariates]
         scale = np.sqrt(leading_eigenvalues(settings.covariance, config.p) / variance)
-        scaled = slice(len(settings.spikes) if variance == 1 and settings.spikes is not None else None)
+        scaled = slice(None)
+        if variance == 1 and settings.spikes is not None:  # the bulk's scale is then 1
+            scaled = slice(len(settings.spikes))
         while True:
             entries = draw(rng, (settings.drawn, config.p))
             entries[:, scaled] *= scale[scaled]

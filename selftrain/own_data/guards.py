@@ -187,7 +187,11 @@ class Audit:
 
     def faults(self, y: Array, grouped: bool) -> tuple[str | None, str | None]:
         """Why leave-one-out is invalid, and why iGCV is; None for one that is valid."""
-        fault = REPEATED if self.repeats(y[None]) else DEPENDENT if self.dependent() else None
+        fault = None
+        if self.repeats(y[None]):
+            fault = REPEATED
+        elif self.dependent():
+            fault = DEPENDENT
         if fault:  # groups fix leave-one-out, but iGCV has no use for them
             return None if grouped else fault, fault
         return None, UNEVEN if self._uneven() else None

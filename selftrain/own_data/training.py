@@ -185,8 +185,13 @@ def self_train(
                 overlap.see(batch)
             elif _kept(models[-2][:p], models[-1][:p]):
                 idle.append(t)
-        loo_fault = igcv_fault = guards.CENTRED if centred else guards.OVERLAP if overlap.found() else None
-        if not loo_fault:
+        loo_fault: str | None
+        igcv_fault: str | None
+        if centred:
+            loo_fault = igcv_fault = guards.CENTRED
+        elif overlap.found():
+            loo_fault = igcv_fault = guards.OVERLAP
+        else:
             loo_fault, igcv_fault = audit.faults(labels, grouped=together is not None)
 
     if idle:

@@ -71,8 +71,8 @@ def _with_own_picks(part: Measured, rules: OwnRules) -> Block:
     check = partial(as_round, part.trials[0].config.T)
     for trial, measures in zip(part.trials, part.measures, strict=True):
         models = measures.pop("models")
-        labelled = ((f'run "{part.run_id}", rule "{name}"', rule) for name, rule in rules.items())
-        measures["own_picks"] = np.array(
-            [call(*each, trial, check, models) for each in labelled], dtype=float
-        )
+        picks = []
+        for name, rule in rules.items():
+            picks.append(call(f'run "{part.run_id}", rule "{name}"', rule, trial, check, models))
+        measures["own_picks"] = np.array(picks, dtype=float)
     return stacked(part.measures)

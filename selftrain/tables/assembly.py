@@ -108,12 +108,22 @@ def tabulate(runs: Runs, parts: Iterable[Parts], layouts: Mapping[str, Layout], 
         context = settings if config.igcv else settings | {"leverage": None}
         for name, part in its_parts:
             found[name].append((settings if name == "runs" else context) | vars(part))
-    swept = [column for column in SWEEPABLE if of_a_sweep and len({row[column.name] for row in rows}) > 1]
-    return {
-        name: stack([*layout.columns, *(c for c in swept if c.name not in layout.schema.names)], found[name])
-        for name, layout in layouts.items()
-        if name in found
-    }
+    swept = _varying_settings(rows) if of_a_sweep else []
+    tables = {}
+    for name, layout in layouts.items():
+        if name in found:
+            added = [column for column in swept if column.name not in layout.schema.names]
+            tables[name] = stack([*layout.columns, *added], found[name])
+    return tables
+
+
+def _varying_settings(rows: Sequence[Mapping[str, Any]]) -> list[Column]:
+    varying = []
+    for column in SWEEPABLE:
+        values = {row[column.name] for row in rows}
+        if len(values) > 1:
+            varying.append(column)
+    return varying
 
 
 def _parts(

@@ -164,30 +164,32 @@ def _layout(row: str, part: type, *context: Column, leading: tuple[str, ...] = (
 
 
 # The leading columns are those of the earlier release's CSV files.
+TRAJECTORIES_LEAD = (
+    "t",
+    "theory_R",
+    "theory_B",
+    "theory_V",
+    "sim_risk",
+    "sim_std",
+    "sim_se",
+    "sim_B",
+    "sim_V",
+)
+SELECTION_LEAD = (
+    "t_star_theory",
+    "t_star_true",
+    "t_star_igcv",
+    "at_horizon",
+    "resolved",
+    "best_risk",
+    "best_risk_se",
+    "gain",
+)
+
 LAYOUTS = {
-    "trajectories": _layout(
-        "run and round",
-        schema.Trajectory,
-        *CONTEXT,
-        leading=("t", "theory_R", "theory_B", "theory_V", "sim_risk", "sim_std", "sim_se", "sim_B", "sim_V"),
-    ),
+    "trajectories": _layout("run and round", schema.Trajectory, *CONTEXT, leading=TRAJECTORIES_LEAD),
     "igcv": _layout("iGCV run and round", schema.Igcv, LEVERAGE, *CONTEXT),
-    "selection": _layout(
-        "run",
-        schema.Selection,
-        LEVERAGE,
-        *CONTEXT,
-        leading=(
-            "t_star_theory",
-            "t_star_true",
-            "t_star_igcv",
-            "at_horizon",
-            "resolved",
-            "best_risk",
-            "best_risk_se",
-            "gain",
-        ),
-    ),
+    "selection": _layout("run", schema.Selection, LEVERAGE, *CONTEXT, leading=SELECTION_LEAD),
     "stopping": _layout(
         "iGCV run and stopping rule", schema.Stopping, LEVERAGE, *CONTEXT, leading=("rule",), since=2
     ),
