@@ -31,5 +31,6 @@ def judged(tables: Tables, runs: Runs) -> tuple[Tables, Report]:
     """The tables with `checks` added, and the report on them. A failed check or conclusion raises."""
     checks = validate(tables, runs)
     report = report_on(view(tables, runs))
-    rows = [vars(row) for row in (*checks, *report.claims)]
-    return tables | {"checks": stack(LAYOUTS["checks"].columns, rows)}, report
+    rows = [vars(row) for row in checks + report.claims]
+    verdicts = stack(LAYOUTS["checks"].columns, rows)
+    return tables | {"checks": verdicts}, report

@@ -127,8 +127,9 @@ def _check_flags(args: argparse.Namespace) -> None:
             f"a build with {narrowing} is not the official dataset; "
             f"leave out {narrowing}, or say where to push it with --repo-id"
         )
-    if args.predict and (others := given([name for name in vars(args) if name != "predict"])):
-        problems.append(f"--predict builds nothing; drop {others}")
+    other_flags = [name for name in vars(args) if name != "predict"]
+    if args.predict and given(other_flags):
+        problems.append(f"--predict builds nothing; drop {given(other_flags)}")
     if args.verify is not None and given(BUILD_FLAGS):
         problems.append(f"--verify builds nothing; drop {given(BUILD_FLAGS)}")
     if args.jobs is not None and (args.jobs < 1 or args.scheduler):

@@ -13,6 +13,7 @@ ROOT = PACKAGE / "_project" if (PACKAGE / "_project").is_dir() else PACKAGE.pare
 CONFIGS = ROOT / "configs.json"
 TEMPLATES = ROOT / "dataset_card"
 LOGBOOK = PACKAGE / "validator" / "logbook.json"
+MODULES = "[!.]*.py"  # editors and file managers leave hidden files beside them
 STAGES = (
     "configs",
     "generator",
@@ -39,7 +40,9 @@ def source_files() -> dict[str, Path]:
     build = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["hatch"]["build"]
     files = {name: ROOT / name for name in build["targets"]["wheel"]["force-include"]}
     files["README.md"] = TEMPLATES / "source.md"  # the project's README links to pages that source/ lacks
-    modules = [*PACKAGE.glob("[!.]*.py"), *(p for s in STAGES for p in (PACKAGE / s).rglob("[!.]*.py"))]
+    modules = list(PACKAGE.glob(MODULES))
+    for stage in STAGES:
+        modules += (PACKAGE / stage).rglob(MODULES)
     for path in [*modules, LOGBOOK, PACKAGE / "py.typed"]:
         files[path.relative_to(PACKAGE.parent).as_posix()] = path
     return dict(sorted(files.items()))

@@ -98,7 +98,9 @@ def report_on(runs: Sequence[Run]) -> Report:
                 )
             )
 
-    covered = {run_id for section in sections.values() for run_id in (*section.needs, *section.background)}
+    covered: set[str] = set()
+    for section in sections.values():
+        covered.update(section.needs, section.background)
     others = defaultdict(list)
     for run in runs:
         if run.run_id not in covered:

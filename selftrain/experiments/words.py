@@ -71,9 +71,8 @@ def differences(configs: Runs) -> list[list[str]]:
     A setting is left out if it follows from those before it, as p does from n and ρ.
     """
     rows = [described(run_id, config) for run_id, config in configs.items()]
-    names = dict.fromkeys(
-        [*MAIN_SETTINGS, *(name for name in SETTINGS if name not in LAST_RESORTS), *LAST_RESORTS]
-    )
+    other_settings = [name for name in SETTINGS if name not in MAIN_SETTINGS + LAST_RESORTS]
+    names = [*MAIN_SETTINGS, *other_settings, *LAST_RESORTS]
     found: list[list[str]] = [[] for _ in rows]
     kinds = 1
     for name in names:

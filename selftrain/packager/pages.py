@@ -70,6 +70,9 @@ def render(tables: Tables, report: Report, repo_id: str | None, release: str) ->
     runs = tables["runs"].select(["run_id", "experiment", "engine", "igcv", "leverage", *GRID]).to_pylist()
     of_the_paper = [claim for claim in report.claims if claim.source.startswith(section.PAPER)]
     of_others = [claim for claim in report.claims if claim not in of_the_paper]
+    example = next((run for run in runs if run["run_id"] == "u_shape_rho2"), runs[0])
+    leverages = Counter(run["leverage"] for run in runs if run["igcv"])
+    checks = tables["checks"].filter(pc.field("kind") == "check").to_pylist()
     values = {
         "header": header(tables, release),
         "repo_id": repo_id,
@@ -77,8 +80,8 @@ def render(tables: Tables, report: Report, repo_id: str | None, release: str) ->
         "version": __version__,
         "notes": NOTES,
         "runs": runs,
-        "example": next((run for run in runs if run["run_id"] == "u_shape_rho2"), runs[0]),
-        "leverages": Counter(run["leverage"] for run in runs if run["igcv"]),
+        "example": example,
+        "leverages": leverages,
         "sections": report.sections,
         "others": report.others,
         "has_every_section": len(report.sections) == len(SECTIONS),
@@ -88,7 +91,7 @@ def render(tables: Tables, report: Report, repo_id: str | None, release: str) ->
         "tables": {name: (LAYOUTS[name], len(table)) for name, table in tables.items()},
         "splits": [name for name in SPLITS if name in tables],
         "shared": (RUN_ID, *CONTEXT),
-        **_validation(tables["checks"].filter(pc.field("kind") == "check").to_pylist()),
+        **_validation(checks),
     }
     engine = jinja2.Environment(
         loader=jinja2.FileSystemLoader(project.TEMPLATES),
@@ -146,16 +149,23 @@ def _grouped(rows: list[Row], key: str) -> dict[Any, list[Row]]:
 
 def _grid(runs: list[Row]) -> Iterator[dict[str, str]]:
     for experiment, members in _grouped(runs, "experiment").items():
+        spans = {symbol: _span(members, column) for column, symbol in GRID.items()}
+        engines = sorted({run["engine"] for run in members})
         yield {
             "`experiment`": f"`{experiment}`" if experiment else "none",
             "runs": words.shown(len(members)),
-            **{symbol: _span({run[column] for run in members} - {None}) for column, symbol in GRID.items()},
-            "engine": ", ".join(sorted({run["engine"] for run in members})),
+            **spans,
+            "engine": ", ".join(engines),
         }
 
 
-def _span(values: set[Any]) -> str:
-    return "–".join(map(words.shown, sorted({min(values), max(values)}))) if values else ""
+def _span(runs: list[Row], column: str) -> str:
+    """The range of a setting over these runs, such as "50–500"."""
+    values = {run[column] for run in runs} - {None}
+    if not values:
+        return ""
+    ends = sorted({min(values), max(values)})
+    return "–".join(map(words.shown, ends))
 
 
 def header(tables: Tables, release: str) -> str:
@@ -170,23 +180,20 @@ def header(tables: Tables, release: str) -> str:
         name: table.schema for name, table in tables.items()
     }
     rows = sum(map(len, tables.values()))
+    size = next((size for limit, size in SIZES.items() if rows < limit), "10M<n<100M")
+    configs = []
+    for config, paths in files.items():
+        data_files = [{"split": split, "path": path} for split, path in paths.items()]
+        configs.append({"config_name": config, "description": f"Release {release}", "data_files": data_files})
+    features = [{"config_name": config, "features": _features(schema)} for config, schema in schemas.items()]
     fields = {
         "pretty_name": "Self-training in linear regression: denoising and forgetting",
         "license": "mit",
-        "size_categories": [next((size for limit, size in SIZES.items() if rows < limit), "10M<n<100M")],
+        "size_categories": [size],
         "task_categories": ["tabular-regression"],
         "tags": ["tabular", "synthetic", "simulation", "self-training", "self-distillation", "reproduction"],
-        "configs": [
-            {
-                "config_name": config,
-                "description": f"Release {release}",
-                "data_files": [{"split": split, "path": path} for split, path in paths.items()],
-            }
-            for config, paths in files.items()
-        ],
-        "dataset_info": [
-            {"config_name": config, "features": _features(schema)} for config, schema in schemas.items()
-        ],
+        "configs": configs,
+        "dataset_info": features,
     }
     return yaml.safe_dump(fields, sort_keys=False, default_flow_style=None)
 

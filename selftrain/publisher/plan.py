@@ -189,7 +189,10 @@ def card_diff(published: bytes, built: bytes) -> str:
 
 
 def missing_tags(head: Snapshot | None, *tags: str | None) -> list[str]:
-    return [tag for tag in tags if tag and not (head and look_up(head.api, head.repo_id, tag))]
+    wanted = [tag for tag in tags if tag]
+    if head is None:  # a repo that is yet to be made has no tags
+        return wanted
+    return [tag for tag in wanted if not look_up(head.api, head.repo_id, tag)]
 
 
 def tag_owed_to(head: Snapshot) -> str | None:

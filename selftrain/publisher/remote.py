@@ -108,11 +108,16 @@ class Snapshot:
     @cached_property
     def configs(self) -> dict[str, dict[str, Any]] | None:
         """The published runs, or None if they cannot be read."""
+        if CONFIGS not in self.files:
+            return None
         try:
-            runs = json.loads(self.read(CONFIGS)) if CONFIGS in self.files else None
+            runs = json.loads(self.read(CONFIGS))
         except ValueError:
             return None
-        return runs if isinstance(runs, dict) and all(isinstance(r, dict) for r in runs.values()) else None
+        if not isinstance(runs, dict):
+            return None
+        are_configs = all(isinstance(run, dict) for run in runs.values())
+        return runs if are_configs else None
 
     def edits(self, build: Mapping[str, bytes]) -> list[str]:
         """The files that differ from this commit's own manifest, or that it lacks and `build` would replace.

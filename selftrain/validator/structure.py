@@ -79,11 +79,13 @@ def _rules(configs: Runs) -> list[tuple[str, object]]:
     """Each iGCV run's id, with each rule that is scored on it."""
     scored = {run_id: config for run_id, config in configs.items() if config.igcv}
     solved = theory.solve(list(scored.values()), ["exact", "equivalent"])
-    return [
-        (run_id, rule)
-        for (run_id, config), theories in zip(scored.items(), solved, strict=True)
-        for rule in ["igcv", *config.rules, *(["theory"] if theories.best else [])]
-    ]
+    pairs: list[tuple[str, object]] = []
+    for (run_id, config), theories in zip(scored.items(), solved, strict=True):
+        rules = ["igcv", *config.rules]
+        if theories.best:
+            rules.append("theory")
+        pairs += [(run_id, rule) for rule in rules]
+    return pairs
 
 
 def _groups(table: str, config: Config) -> Sequence[object]:
