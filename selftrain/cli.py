@@ -1,6 +1,7 @@
 """The command line's flags and exit statuses. Nothing heavy is imported here."""
 
 import argparse
+import errno
 import io
 import os
 import sys
@@ -73,13 +74,19 @@ def main(argv: Sequence[str] | None = None) -> int:
             return _run(parser().parse_args(argv))
         finally:
             print(end="", flush=True)  # so that a closed pipe is found here, and not as Python exits
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+    except OSError as error:
+        if not _is_closed_pipe(error):
+            return _fail(f"{error}; check the path, its permissions and the free space", InputError.status)
         nowhere = os.open(os.devnull, os.O_WRONLY)
         for stream in (sys.stdout, sys.stderr):
             os.dup2(nowhere, stream.fileno())
         return CLOSED_PIPE
-    except OSError as error:
-        return _fail(f"{error}; check the path, its permissions and the free space", InputError.status)
+
+
+def _is_closed_pipe(error: OSError) -> bool:
+    """Whether the reader, such as `head`, has seen enough. Windows calls that an invalid argument."""
+    as_on_windows = sys.platform == "win32" and error.errno == errno.EINVAL and error.filename is None
+    return isinstance(error, BrokenPipeError) or as_on_windows
 
 
 def _run(args: argparse.Namespace) -> int:
