@@ -1,5 +1,6 @@
 """`--scheduler`, against a real Dask scheduler and workers on loopback."""
 
+import ctypes
 import json
 import os
 import shutil
@@ -21,6 +22,9 @@ from selftrain.runner.workers import Workers
 from tests.support.cases import config, contents, power_law, raw
 
 RUNS = {"a": raw(covariance=power_law()), "b": raw(n=20, igcv=True)}
+UNDER_WINE = sys.platform == "win32" and hasattr(ctypes.windll.ntdll, "wine_get_version")
+
+pytestmark = pytest.mark.skipif(UNDER_WINE, reason="Dask waits for ever for Wine's clock to repeat a reading")
 
 
 @pytest.fixture
