@@ -1,6 +1,7 @@
 """The files give the same values in every reader, with its default options."""
 
 import duckdb
+import fastparquet
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -56,7 +57,8 @@ def test_fastparquet_reads_every_parquet_file_as_pyarrow_does(reduced):
     assert len(paths) == 11
     for path in paths:
         table = pq.read_table(path)
-        frame = pd.read_parquet(path, engine="fastparquet")
+        with path.open("rb") as file:
+            frame = fastparquet.ParquetFile(file).to_pandas()
         assert pa.Table.from_pandas(frame, table.schema).equals(table), path.name
 
 
