@@ -80,7 +80,7 @@ def test_an_untouched_build_verifies_without_the_cache(cli, out, tmp_path):
     assert not (tmp_path / "cache").exists()
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the kernel named is for x86")
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="the kernel named is for x86")
 def test_it_verifies_under_another_blas_kernel(original):
     done = subprocess.run(command("--verify", original), env=os.environ | {"OPENBLAS_CORETYPE": "Nehalem"})
     assert done.returncode == 0

@@ -29,7 +29,7 @@ def out(hub, build, tmp_path):
     return tmp_path / "out"
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the kernel named is for x86")
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="the kernel named is for x86")
 def test_another_processors_kernel_is_named_with_the_size_of_its_effect(out):
     flags = ["--configs", write(out.parent / "runs.json", RUNS), "--no-cache", *DRY_RUN]
     environment = os.environ | {"OPENBLAS_CORETYPE": "Nehalem"}
