@@ -13,7 +13,8 @@ from selftrain.configs import Config, Runs, parse_config, parse_runs
 from selftrain.configs.engine_specs import ENGINES, matrix_engine
 from selftrain.configs.settings import MAX_ROUNDS
 from selftrain.errors import InputError
-from selftrain.generator.theory.horizon import answers, is_open_ended
+from selftrain.generator.theory import LARGEST_ERROR
+from selftrain.generator.theory.horizon import Answer, answers, is_open_ended
 from selftrain.generator.trial import Basis, Trial
 from selftrain.runner import compute
 from selftrain.runner.workers import Workers
@@ -110,7 +111,8 @@ def predict_risk(config: ConfigLike) -> Result:
 
     Returns:
         `theory_R` is the exact mean risk by round where that is known, and else the deterministic equivalent.
-        A run for which that may be over 25% off is refused, and must be simulated.
+        From the first round in which that may be over 25% off it is NaN, with a warning. If that is round 0
+        or 1, the run is refused.
         `closed_form_R` is the paper's limit as n → ∞. `selection` has the best round, its risk and gain,
         whether the risk is still falling there (`theory_at_horizon`), and the tuned ridge.
 
@@ -123,12 +125,24 @@ def predict_risk(config: ConfigLike) -> Result:
     1  2.0              2         0.42
     """
     found = answers(config)
-    unsure = [run_id for run_id, answer in found.items() if not answer.is_certain]
-    if unsure and is_open_ended(config):
-        which = f"{len(unsure):,} of these runs, such as {unsure[0]}," if len(found) > 1 else "this run"
-        problem = f"the search for the best round of {which} ended at round {MAX_ROUNDS:,}"
-        warnings.warn(f"{problem}; a later one may be better", stacklevel=2)
+    _warn_of_missing_rounds(found, is_open_ended(config))
     return Result(assemble_theory(found), {run_id: answer.config for run_id, answer in found.items()})
+
+
+def _warn_of_missing_rounds(found: Mapping[str, Answer], is_open: bool) -> None:
+    def warn(run_ids: list[str], problem: str) -> None:
+        which = f"{len(run_ids):,} of these runs, such as {run_ids[0]}," if len(found) > 1 else "this run"
+        warnings.warn(problem.format(which), stacklevel=4)
+
+    cut_short = [run_id for run_id, answer in found.items() if answer.is_cut_short]
+    if cut_short:
+        last = found[cut_short[0]].theories.last_round
+        reason = f"as the equivalent may be over {LARGEST_ERROR:.0%} off after that"
+        warn(cut_short, f"the theory of {{}} ends at round {last:,}, {reason}; simulate the later rounds")
+    unsure = [run_id for run_id, answer in found.items() if not (answer.is_certain or answer.is_cut_short)]
+    if unsure and is_open:
+        ended = f"ended at round {MAX_ROUNDS:,}; a later one may be better"
+        warn(unsure, f"the search for the best round of {{}} {ended}")
 
 
 def simulate(config: ConfigLike, jobs: int | None = None) -> Result:

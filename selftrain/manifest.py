@@ -12,7 +12,7 @@ from pydantic import BaseModel, PositiveInt, StringConstraints, ValidationError
 from selftrain.errors import InputError
 
 NAME = "manifest.json"
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 CHECKPOINTS = ".ipynb_checkpoints"  # Jupyter's copies of the files that were opened in it
 _CLUTTER = re.compile(

@@ -101,6 +101,7 @@ def test_configs_that_are_not_the_tables_are_caught(cli, tmp_path, change, reaso
         (2, "trajectories.sim_B"),
         (3, "selection.tuned_ridge"),
         (3, "runs.kappa"),
+        (4, "runs.kappa"),
     ],
 )
 def test_a_column_that_was_emptied_is_caught(cli, tmp_path, version, place):

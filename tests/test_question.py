@@ -33,7 +33,7 @@ def test_a_short_horizon_is_marked_and_an_open_one_finds_the_best_round():
         {"pseudo_label_sigma": 0.5, "sigma": 3},
         {"design": "reused"},
         {"design": "labelled"},
-        {"keep_share": 0.2},
+        {"keep_share": 0.2, "n": 5000},
         {"n_fresh": 5000, "pseudo_label_sigma": 1},
     ],
     ids=str,
@@ -121,6 +121,9 @@ def false_sentences(said, curves, last, zero):
         r"Predicting zero does better, with a risk of (\S+)\.": lambda it: (
             printed(it, zero) and zero < seen.min()
         ),
+        r"After round (\S+) the theory may be over 25% off\. Simulate those rounds\.": (
+            lambda t: t == f"{last:,}"
+        ),
         r"Rounds after (\S+) were not computed, and one of them may be better\.": lambda t: t == f"{last:,}",
         r" *(\d+) +(\S+) +(\S+) +(\S+)(?:  <- best)?": lambda t, *row: np.allclose(
             np.array(row, float), [risk[int(t)], curves.bias[int(t)], curves.variance[int(t)]], 1e-3, 0
@@ -128,11 +131,11 @@ def false_sentences(said, curves, last, zero):
     }
     if risk[best] > seen.min() * tie:
         yield f"round {best} is the best"
-    for line in said.splitlines():
+    for line in said.split("With rescale=true")[0].splitlines():
         found = [(match, test) for pattern, test in tests.items() if (match := re.fullmatch(pattern, line))]
         if found and not all(test(*match.groups()) for match, test in found):
             yield line
-        if not found and not re.match(r"$| round |Risk is|.*[Tt]uned ridge", line):
+        if not found and not re.match(r"$| round |Risk is|The rounds' risks|.*[Tt]uned ridge", line):
             yield f"untested: {line}"
 
 
@@ -148,12 +151,13 @@ def test_the_best_round_and_every_sentence_hold_over_ten_thousand_rounds(seed):
     with warnings.catch_warnings(record=True) as warned:
         warnings.simplefilter("always")
         result = selftrain.predict_risk(config)
-    far, last = far_curves(config), result.config.T
+    far, last = far_curves(config), np.count_nonzero(~np.isnan(result.theory_R)) - 1
     zero = words.get("spike") or np.sum(np.arange(1.0, 11) ** -words["alpha"])
     assert list(false_sentences(said, far, last, zero)) == []
-    assert result.theory_R.tolist() == far.risk[: last + 1].tolist()
+    assert result.theory_R[: last + 1].tolist() == far.risk[: last + 1].tolist()
     if "T" not in words:
-        assert result.selection["theory_best_risk"] == pytest.approx(far.risk.min(), rel=3e-9, abs=0)
+        least = far.risk[: last + 1].min() if "25% off. Simulate" in said else far.risk.min()
+        assert result.selection["theory_best_risk"] == pytest.approx(least, rel=3e-9, abs=0)
         assert bool(warned) == ("were not computed" in said)
 
 
@@ -172,7 +176,35 @@ def test_a_filter_can_bring_back_signal_but_none_beyond_the_models_length(fields
     equivalent = theory.of(run).equivalent
     bias = equivalent.curves.bias
     assert np.diff(bias).min() < 0
-    assert (equivalent.least_bias <= np.minimum.accumulate(bias[::-1])[::-1]).all()
+    assert (equivalent.floor <= np.minimum.accumulate(bias[::-1])[::-1]).all()
+
+
+def test_the_answer_gives_the_largest_error_of_its_rounds(cli):
+    run = parse_config(SPIKE | {"ridge": 0.01, "T": 20, "trials": 1, "seed": 0}, "theory")
+    said = cli("--predict", "spike=100", "n=500", "rho=1.1", "ridge=0.01", "T=20")[1]
+    printed = float(re.search(r"may be up to (\S+)% off", said)[1])
+    assert printed == pytest.approx(100 * theory.of(run).equivalent.error.max(), rel=0.05)
+
+
+@pytest.mark.filterwarnings("ignore:the search for the best round")
+def test_momentum_goes_on_shedding_what_the_later_rows_cannot_see():
+    later = {"kind": "spectrum", "eigenvalues": [1] * 5 + [0] * 995}
+    fields = SPIKE | {"rho": 2, "covariance_fresh": later, "momentum": 0.9}
+    found, far = (selftrain.predict_risk(fields | T).selection for T in ({}, {"T": 500}))
+    assert found["t_star_theory"] > 20
+    assert found["theory_best_risk"] == pytest.approx(far["theory_best_risk"], rel=3e-9)
+
+
+@pytest.mark.parametrize("asked", ["momentum=0.7", "momentum=0.7 rescale=true"])
+def test_the_answer_says_what_each_momentum_gives_and_how_many_batches_it_takes(cli, asked):
+    said = cli("--predict", "spike=25", "n=100", "rho=2", *asked.split())[1]
+    rows = [line.split() for line in said.split("may be off by\n")[1].splitlines()]
+    assert [row[0] for row in rows] == ["0", "0.5", "0.7", "0.8", "0.95"]
+    fields = SPIKE | {"covariance": spiked(25), "n": 100, "rho": 2, "rescale": True, "T": 1000}
+    for momentum, least, batches, _ in rows:
+        risk = selftrain.predict_risk(fields | {"momentum": float(momentum)}).theory_R
+        assert float(least) == pytest.approx(risk.min(), rel=5e-3)
+        assert risk[int(batches)] <= 1.1 * risk.min() < risk[int(batches) - 1]
 
 
 def test_a_swept_last_round_is_kept():
@@ -233,7 +265,10 @@ def test_the_answer_gives_the_theorys_numbers(cli):
         ("spike=0.5 n=300 rho=1.2 pseudo_label_sigma=0.1", "Predicting zero does better, with a risk of 0.5"),
         ("spike=25 n=500 rho=2 T=0", "Leave out T"),
         ("alpha=1 n=5e2 rho=2", "stop at round 14"),
-        ("alpha=1 n=500 rho=2", "an approximation"),
+        ("alpha=1 n=500 rho=2", "an approximation for large n, and may be up to"),
+        ("spike=25 n=100 rho=2", "about 0.454, which may be 3.7% off"),
+        ("spike=25 n=100 rho=1.25 rescale=True", "the theory may be over 25% off. Simulate those rounds"),
+        ("spike=25 n=100 rho=2 rescale=true", "That ridge fit is not rescaled"),
         ("spike=25 n=500 rho=2 covariates=multivariate_t", "Tuned ridge has no theory"),
     ],
 )
@@ -251,7 +286,11 @@ def test_each_kind_of_answer(cli, setting, words):
         ("spike=-1 n=500 rho=2", "spike: is -1"),
         ("spike=nan n=500 rho=2", "make it a finite number"),
         ("spike=2 n=1.5 rho=2", "a whole number"),
-        ("spike=2 n=500 rho=2 rescale=true", "use selftrain.simulate"),
+        ("spike=2 n=500 rho=2 rescale=yes", "write true or false"),
+        ("alpha=1 n=500 rho=2 rescale=true", "rescaling only with all the signal on one spike"),
+        ("spike=2 n=50 rho=2 sigma=3 rescale=true", "only if round 0 finds the signal clearly"),
+        ("alpha=2 n=1e7 rho=2", "give a T of at most 1,000, or lower p"),
+        ("alpha=2 n=1e7 rho=2 T=5000", "give a T of at most 1,000, or lower p"),
         ("spike=2 spike=3", "given twice"),
         ("n=500 rho=2", "give either spike"),
         ("spike=2 alpha=1 n=500 rho=2", "give either spike"),

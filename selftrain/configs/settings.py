@@ -174,6 +174,14 @@ class Settings(Strict):
         return self.n + t * self.n_fresh if self.design == "accumulate" else self.phase(t).rows
 
     @property
+    def is_filtered(self) -> bool:
+        return self.T > 0 and self.keep_share < 1
+
+    @property
+    def is_rescaled(self) -> bool:
+        return self.T > 0 and self.rescale
+
+    @property
     def keeps_labelled_rows(self) -> bool:
         """Whether later models are tried on round 0's rows, so that a fast engine must keep that design."""
         return self.igcv or self.rescale

@@ -11,7 +11,7 @@ from selftrain.configs import altered
 from selftrain.experiments import drawing, evidence
 from selftrain.experiments.drawing import BLACK, BLUE, GREEN, PINK
 from selftrain.experiments.evidence import below, last_risk, least_risk, risk_at
-from selftrain.experiments.section import Conclusions, Finding, Section, finding, ids
+from selftrain.experiments.section import Conclusions, Section, finding, ids
 from selftrain.experiments.words import shown
 from selftrain.generator import theory
 from selftrain.generator.theory.laws import OneSpike
@@ -19,9 +19,9 @@ from selftrain.tables.view import Run
 
 MOMENTA = {0: PINK, 0.5: GREEN, 0.8: BLUE}  # each with its colour
 SIGNALS = ("strong", "weak", "faint", "two_spikes", "power_law", "off_spike")
-UNSCALED = "averaged_strong_unscaled"
+UNSCALED, ON_MATRICES = "averaged_strong_unscaled", "averaged_dense"
 
-FORMULA_MARGIN = 0.1  # of the settled risk, for the terms of order 1/n that the formula drops
+MARGIN = 0.1  # of the risk, for the terms of order 1/n that the theory drops
 RIDGES = np.geomspace(0.1, 1e4, 26)  # from which the best for a rescaled fit is picked
 
 
@@ -36,11 +36,6 @@ class Signal(NamedTuple):
         return OneSpike.of(self.plain.config)
 
     @property
-    def levels(self) -> list[float]:
-        """Where the formula says that each rescaled run settles, for a signal on one spike."""
-        return [float(self.law.settled_risk(run.config.momentum)) for run in self.rescaled]
-
-    @property
     def top_component(self) -> float:
         """By the formula, the risk of a fit to the top component of all the rows that a rescaled run sees."""
         config = self.rescaled[-1].config
@@ -49,7 +44,13 @@ class Signal(NamedTuple):
 
 class Averaged(Section):
     name = "averaged"
-    needs = (*ids("averaged_{}_plain", SIGNALS), *ids("averaged_{}_momentum{}", SIGNALS, MOMENTA), UNSCALED)
+    needs = (
+        *ids("averaged_{}_plain", SIGNALS),
+        *ids("averaged_{}_momentum{}", SIGNALS, MOMENTA),
+        UNSCALED,
+        ON_MATRICES,
+    )
+    margin = MARGIN
 
     def __init__(self, runs: Mapping[str, Run]) -> None:
         super().__init__(runs)
@@ -73,7 +74,7 @@ class Averaged(Section):
     def conclusions(self) -> Conclusions:
         one_spike = (self.strong, self.weak, self.faint)
         faint, plain = self.faint.law, self.strong.plain
-        noiseless = altered(plain.config, sigma=0)
+        noiseless = theory.of(altered(self.strong.rescaled[0].config, sigma=0)).best_curves.risk
         return {
             "on the strong spike the risk does not rise again": [
                 finding(run, not evidence.above_least(run)[-1], least=least_risk(run), last=last_risk(run))
@@ -89,9 +90,12 @@ class Averaged(Section):
                 for signal in one_spike
                 for rival in (least_risk(signal.plain), signal.plain.selection.tuned_ridge_risk)
             ],
-            "the formula gives the level on the strong spike": list(
-                map(_meets_formula, self.strong.rescaled, self.strong.levels)
-            ),
+            "on one spike, no rescaled run clearly leaves its theory": [
+                evidence.follows_theory(run, MARGIN) for signal in one_spike for run in signal.rescaled
+            ],
+            "rescaling explicit matrices gives the same risks": [
+                evidence.same_risks(self.by_id[ON_MATRICES], self.main)
+            ],
             "with the most momentum, the weaker spikes are still falling": [
                 below(run, last=last_risk(run), earlier=risk_at(run, run.config.T * 3 // 4))
                 for run in (self.weak.rescaled[-1], self.faint.rescaled[-1])
@@ -112,11 +116,7 @@ class Averaged(Section):
                 below(plain, rescaled_ridge=self.rescaled_ridge, ridge=plain.selection.tuned_ridge_risk),
             ],
             "with noiseless labels, the settled risk can exceed round 0's": [
-                below(
-                    plain,
-                    round_0=theory.of(noiseless).best_curves.risk[0],
-                    settled=OneSpike.of(noiseless).settled_risk(),
-                )
+                below(plain, round_0=noiseless[0], settled=noiseless[-1])
             ],
             "on two spikes the U comes back": evidence.has_a_u(self.two_spikes.rescaled),
             "tuned ridge is better on the power law and off the spike": [
@@ -133,16 +133,7 @@ class Averaged(Section):
             for colour, run in zip(MOMENTA.values(), signal.rescaled, strict=True):
                 label = f"rescaled, m = {shown(run.config.momentum)}"
                 drawing.draw_risk(ax, colour, vars(run.curve), label, starred=len(spikes) > 1)
-            if len(spikes) == 1:
-                ax.hlines(signal.levels, 0, signal.plain.config.T, list(MOMENTA.values()), ":")
             drawing.draw_tuned_ridge(ax, signal.plain.selection.tuned_ridge_risk)
             ax.set_title(f"s = {' and '.join(map(shown, spikes))}")
             drawing.log_axes(ax, "y")
         figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=5)
-
-
-def _meets_formula(run: Run, level: float) -> Finding:
-    last = last_risk(run)
-    return finding(
-        run, abs(last.value - level) < last.half + FORMULA_MARGIN * level, last=last, formula=level
-    )

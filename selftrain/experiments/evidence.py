@@ -152,6 +152,22 @@ def has_a_u(runs: list[Run]) -> list[Finding]:
     ]
 
 
+def follows_theory(run: Run, margin: float) -> Finding:
+    """Whether no round's risk is clearly further from its theory than the relative `margin`."""
+    curve = run.curve
+    reach = band(len(curve.t), run) * curve.sim_se
+    clear_gap = ((np.abs(curve.sim_risk - curve.theory_R) - reach) / curve.theory_R).max()
+    return finding(run, clear_gap <= margin, gap_beyond_noise=clear_gap, margin=margin)
+
+
+def same_risks(control: Run, run: Run) -> Finding:
+    """Whether a control with fewer trials is within Monte Carlo error of the run in every round."""
+    error = np.hypot(control.curve.sim_se, run.curve.sim_se)
+    errors_apart = (np.abs(control.curve.sim_risk - run.curve.sim_risk) / error).max()
+    limit = band(len(error), control)
+    return finding(control, errors_apart <= limit, standard_errors_apart=errors_apart, limit=limit)
+
+
 def courses(runs: list[Run]) -> str:
     """Each curve's setting, with its first, best and last risk."""
     return " ".join(

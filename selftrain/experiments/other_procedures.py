@@ -9,16 +9,7 @@ from selftrain.configs import altered
 from selftrain.experiments import drawing, evidence
 from selftrain.experiments.drawing import BLACK, BLUE, GREEN, PINK, RED, SKY
 from selftrain.experiments.evidence import Estimate, below, decided, least_risk, risk_at
-from selftrain.experiments.section import (
-    LACKING,
-    Conclusions,
-    Finding,
-    Measured,
-    Section,
-    claim,
-    finding,
-    ids,
-)
+from selftrain.experiments.section import LACKING, Conclusions, Measured, Section, claim, finding, ids
 from selftrain.generator import theory
 from selftrain.tables.view import Run
 from selftrain.validator import logbook
@@ -30,6 +21,7 @@ OFF_SPIKE = ("filter_off_spike_none_n_fresh100", *ids("filter_off_spike_keep_sha
 COLOURS = (BLACK, SKY, BLUE, PINK)
 ALL_DRAWN = "filter_on_spike_none_n_fresh160"  # it fits as many rows as the mildest filter draws
 QUIET = ids("filter_off_spike_quiet_keep_share{}", (1, 0.25))
+BOTH_ENGINES = ("filter_dense", "filter_off_spike_keep_share0.25")
 INDEPENDENT = ids("rows_{}_covariates{}", ("spike", "power_law"), ("rademacher", "student_t"))
 UNEQUAL = "rows_unequal_spike"
 STUDENT = "control_student"
@@ -54,7 +46,17 @@ ORDER_OF_MAGNITUDE = 10
 
 class OtherProcedures(Section):
     name = "other_procedures"
-    needs = (*ON_SPIKE, *OFF_SPIKE, ALL_DRAWN, *QUIET, *INDEPENDENT, UNEQUAL, STUDENT, *CONTROLS)
+    needs = (
+        *ON_SPIKE,
+        *OFF_SPIKE,
+        ALL_DRAWN,
+        *QUIET,
+        *BOTH_ENGINES,
+        *INDEPENDENT,
+        UNEQUAL,
+        STUDENT,
+        *CONTROLS,
+    )
     background = (
         *ids("filter_{}_spike_40_of_160", ("on", "off")),
         "filter_off_spike_none_n_fresh160",
@@ -92,7 +94,12 @@ class OtherProcedures(Section):
             "a filter beats fitting all that it draws": [
                 below(filtered[0], least=least_risk(filtered[0]), all_drawn=least_risk(self.all_drawn))
             ],
-            "no filtered run clearly leaves its theory": [_within_noise(run, MARGIN) for run in filtered],
+            "no filtered run clearly leaves its theory": [
+                evidence.follows_theory(run, MARGIN) for run in filtered
+            ],
+            "filtering explicit matrices gives the same risks": [
+                evidence.same_risks(*self.pick(BOTH_ENGINES))
+            ],
             "off the spike, a filter keeps more signal and more noise": [
                 each
                 for run, unfiltered in ((strictest_off, plain_off), (self.quiet_filtered, self.quiet))
@@ -133,7 +140,7 @@ class OtherProcedures(Section):
             "unequal rows do not": [
                 below(self.unequal, gaussian=self.gaussian_risk[0], round_0=risk_at(self.unequal, 0))
             ],
-            "their own exact mean holds": [_within_noise(self.unequal, margin=0)],
+            "their own exact mean holds": [evidence.follows_theory(self.unequal, margin=0)],
         }
 
     def draw(self, figure: Figure) -> None:
@@ -168,11 +175,3 @@ class OtherProcedures(Section):
 def _in_round_1(run: Run, column: str) -> Estimate:
     curve = vars(run.curve)
     return Estimate(curve[column][1], run.curve.interval_factor[1] * curve[f"{column}_se"][1])
-
-
-def _within_noise(run: Run, margin: float) -> Finding:
-    """Whether no round's risk is clearly further from its theory than the relative `margin`."""
-    curve = run.curve
-    reach = evidence.band(len(curve.t), run) * curve.sim_se
-    clear_gap = ((np.abs(curve.sim_risk - curve.theory_R) - reach) / curve.theory_R).max()
-    return finding(run, clear_gap <= margin, gap_beyond_noise=clear_gap, margin=margin)

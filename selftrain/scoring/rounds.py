@@ -49,12 +49,12 @@ def outlooks(runs: Runs, workers: Workers) -> dict[str, Outlook]:
     """From each run's mean risk by theory, or else on as many other trials. It warns if T cuts a run off."""
     longer = {run_id: _one_round_longer(run) for run_id, run in runs.items()}
     solved = dict(zip(runs, theory.solve(list(longer.values())), strict=True))
-    unsolved = {run_id: _on_other_trials(run) for run_id, run in longer.items() if not solved[run_id].best}
+    unsolved = {i: _on_other_trials(run) for i, run in longer.items() if not _covers(solved[i], run)}
     simulated = compute(unsolved, workers)
     found = {}
     for run_id, run in runs.items():
         theories = solved[run_id]
-        risk = theories.best_curves.risk if theories.best else simulated[run_id].means["risk"]
+        risk = simulated[run_id].means["risk"] if run_id in unsolved else theories.best_curves.risk
         best_t = int(best_simulated(run, risk[: run.T + 1]))
         at_horizon = int(best_simulated(run, risk)) > run.T
         found[run_id] = Outlook(best_t, at_horizon, theories.trusted_ridge)
@@ -73,6 +73,11 @@ def _one_round_longer(run: Config) -> Config:
     except ValueError:
         return altered(longer, T=run.T)
     return longer
+
+
+def _covers(theories: theory.Theories, run: Config) -> bool:
+    """Whether the run has a theory for every round. One that ends early could miss the best."""
+    return theories.best is not None and theories.last_round == run.T
 
 
 def _on_other_trials(run: Config) -> Config:

@@ -23,13 +23,13 @@ def predict(
 ) -> Prediction:
     """`theory_*` is the theory named `source`, and by default the best.
 
-    Older formats gave tuned ridge `at_any_error`, even where the equivalent may be far off.
+    Older formats gave it and tuned ridge `at_any_error`, even where the equivalent may be far off.
     """
     source = source or theories.best
-    best, closed, equivalent = theories.curves(source), theories.closed_form, theories.equivalent
-    absent = theory.Curves(*np.full((2, config.T + 1), nan))
-    chosen, limit = best or absent, closed or absent
-    approximate, exact = theories.curves("equivalent") or absent, theories.exact or absent
+    best = theories.best_curves if source and not at_any_error else theories.curves(source)
+    closed, equivalent = theories.closed_form, theories.equivalent
+    chosen, limit = _padded(best, config), _padded(closed, config)
+    approximate, exact = _padded(theories.curves("equivalent"), config), _padded(theories.exact, config)
     by_round = Predicted(
         t=np.arange(config.T + 1),
         theory_R=chosen.risk,
@@ -43,7 +43,7 @@ def predict(
         equivalent_B=approximate.bias,
         exact_R=exact.risk,
     )
-    t_star = int(best_round(by_round.theory_R)) if best else None
+    t_star = int(best_round(best.risk)) if best else None
     first, least = by_round.theory_R[0], by_round.theory_R[t_star or 0]
     tuned = theories.tuned_ridge if at_any_error else theories.trusted_ridge
     choice = PredictedChoice(
@@ -53,7 +53,17 @@ def predict(
         tuned_ridge_risk=tuned.risk if tuned else nan,
         theory_best_risk=least,
         theory_gain=1 - least / first if first > 0 else nan,
-        theory_at_horizon=t_star == config.T if best else None,
+        theory_at_horizon=t_star == len(best.risk) - 1 if best else None,
     )
     facts = RunFacts(null_risk=null_risk(config), kappa=equivalent.kappa if equivalent else nan)
     return Prediction(by_round, choice, facts)
+
+
+def _padded(curves: theory.Curves | None, config: Config) -> theory.Curves:
+    """Curves for every round, with NaN where the theory gives none."""
+    if curves and len(curves.bias) > config.T:
+        return curves
+    padded = np.full((2, config.T + 1), nan)
+    if curves:
+        padded[:, : len(curves.bias)] = curves
+    return theory.Curves(*padded)

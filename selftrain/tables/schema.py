@@ -156,7 +156,9 @@ class PredictedChoice:
     tuned_ridge_risk: Annotated[MaybeFloat, Since(2), "that fit's risk, by the equivalent"]
     theory_best_risk: Annotated[MaybeFloat, Since(3), "`theory_R` at `t_star_theory`"]
     theory_gain: Annotated[MaybeFloat, Since(3), "the share of round 0's `theory_R` that is gone by then"]
-    theory_at_horizon: Annotated[bool | None, Since(3), "`t_star_theory` is only the last round computed"]
+    theory_at_horizon: Annotated[
+        bool | None, Since(3), "`t_star_theory` is only the last round with a `theory_R`"
+    ]
 
 
 @dataclass(frozen=True, kw_only=True)

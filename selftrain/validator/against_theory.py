@@ -8,10 +8,10 @@ import numpy as np
 from selftrain.configs import Config, parse_config
 from selftrain.errors import InputError
 from selftrain.generator import theory
-from selftrain.generator.spectrum import Array
+from selftrain.generator.spectrum import UNDERFLOW, Array
 from selftrain.generator.summary import summarise
 from selftrain.generator.theory.batch import Batch
-from selftrain.generator.theory.equivalent import Shrinkage
+from selftrain.generator.theory.shrinkage import Shrinkage
 from selftrain.tables.view import Run
 from selftrain.validator import tolerances
 from selftrain.validator.outcome import Outcome, Outcomes, check, compare, left_out
@@ -20,7 +20,7 @@ from selftrain.validator.subject import ANY_ROWS, EQUAL_ROWS, Subject
 Column = Literal["sim_risk", "sim_B"]
 
 NO_ERROR = "the trials are too few, for these tails, to give a standard error"
-SMALL = f"n·d is under {tolerances.LEAST_DOF}: n is small, ρ is near 1, or a filtered signal is faint"
+SMALL = f"n·d is under {tolerances.LEAST_DOF}: n is small, ρ is near 1, or round 0 finds the signal faintly"
 
 
 # The closed form is a limit, so it is checked on an enlarged run: the same setting with this many rows.
@@ -74,7 +74,8 @@ def _against_equivalent(subject: Subject, column: Column, equivalent: theory.Equ
     if not is_comparable(equivalent):
         yield left_out(SMALL) if equivalent else not_compared(subject)
         return
-    yield from _against(subject, column, equivalent.curves, tolerances.allowance(equivalent))
+    allowance = equivalent.error * np.maximum(equivalent.curves.risk, UNDERFLOW)
+    yield from _against(subject, column, equivalent.curves, allowance)
 
 
 @check(
@@ -165,7 +166,7 @@ def survival_against_equivalent(subject: Subject) -> Outcomes:
     columns = rows.equivalent_survival, rows.sim_survival, rows.sim_survival_se
     expected, observed, error = (column.reshape(-1, config.T + 1) for column in columns)
     tolerance = subject.critical_value * error + tolerances.SOLVER_ERROR
-    tolerance += equivalent.error * (1 - expected)
+    tolerance += equivalent.one_fit_error * (1 - expected)
     yield from where_known("sim_survival", expected, observed, tolerance)
 
 
@@ -181,12 +182,12 @@ def move_against_equivalent(subject: Subject) -> Outcomes:
     if not is_comparable(equivalent):
         yield not_compared(subject)
         return
-    if config.keep_share < 1:
-        yield left_out("the theory of filtering does not give the moves")
+    if config.is_filtered or config.is_rescaled:
+        yield left_out("the theories of filtering and rescaling do not give the moves")
         return
     expected = expected_moves(config)
     tolerance = subject.critical_value * curve.sim_move_se
-    tolerance += equivalent.error * np.maximum.accumulate(expected)
+    tolerance += equivalent.one_fit_error * np.maximum.accumulate(expected)
     tolerance += tolerances.numerical_error(curve.sim_risk, subject.floor)
     yield from where_known("sim_move", expected, curve.sim_move, tolerance, start=1)
 

@@ -63,8 +63,9 @@ def theory_columns(subject: Subject) -> Outcomes:
     closed = subject.theories.closed_form or absent
     if exact:
         source, best = "exact", exact
-    elif equivalent and equivalent.error <= theory.LARGEST_ERROR:
-        source, best = "equivalent", approximate
+    elif equivalent and (equivalent.error[:2] <= theory.LARGEST_ERROR).all():
+        is_near = np.maximum.accumulate(equivalent.error) <= theory.LARGEST_ERROR
+        source, best = "equivalent", theory.Curves(*np.where(is_near, approximate, nan))
     else:
         source, best = None, absent
     yield same("theory_B", best.bias, curve.theory_B)
@@ -247,7 +248,7 @@ def survival_against_bias(subject: Subject) -> Outcomes:
 
 def earliest_best(curves: Array, floor: float = 0.0) -> NDArray[np.intp]:
     """For each column, the first round that ties with the least. Values up to `floor` all tie."""
-    limit = np.maximum(curves.min(axis=0), floor)
+    limit = np.maximum(np.nanmin(curves, axis=0), floor)  # a theory may end before the last round
     beaten = curves > limit + TIE * limit
     return np.asarray(beaten.argmin(axis=0))
 
@@ -293,8 +294,9 @@ def _theory_choice(subject: Subject) -> Outcomes:
     best = _best_in_theory(risk)
     first, least = float(risk[0]), float(risk[best or 0])
     yield equal("t_star_theory", best, selection.t_star_theory)
+    last = np.count_nonzero(~np.isnan(risk)) - 1
     yield equal(
-        "theory_at_horizon", None if best is None else best == len(risk) - 1, selection.theory_at_horizon
+        "theory_at_horizon", None if best is None else bool(best == last), selection.theory_at_horizon
     )
     yield same("theory_best_risk", least, selection.theory_best_risk)
     yield same("theory_gain", (first - least) / first if first else nan, selection.theory_gain, 1)

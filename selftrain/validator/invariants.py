@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from selftrain.configs import OBSERVERS, Config, filled_in, parse_config
+from selftrain.configs.engine_specs import ENGINES
 from selftrain.errors import InputError
 from selftrain.generator.spectrum import UNDERFLOW, Array, Eigenspaces
 from selftrain.generator.summary import summarise
@@ -96,6 +97,9 @@ def _contracts(config: Config) -> bool:
 def neutral_setting(subject: Subject) -> Outcomes:
     run, config = subject.run, subject.config
     if config.keep_share == 1 and (subject.theories.equivalent or config.design == "fresh"):
+        return
+    if not ENGINES[config.engine].forms_matrices:
+        yield left_out("this engine draws other numbers for a filtered round than for a plain one")
         return
     fields = {name: value for name, value in filled_in(config).items() if name not in OBSERVERS}
     fields |= {"trials": min(TRIALS, config.trials), "T": 0}

@@ -77,7 +77,7 @@ def values(subject: Subject) -> Outcomes:
             continue
         sampling = (subject.critical_value * run.curve.sim_se)[: len(theirs)]
         assert subject.first_round.equivalent
-        allowance = subject.first_round.equivalent.error * theirs
+        allowance = subject.first_round.equivalent.one_fit_error * theirs
         yield from where_known(detail, theirs, ours, sampling + allowance + printed)
 
 

@@ -6,9 +6,8 @@ import numpy as np
 
 from selftrain.configs import Config
 from selftrain.generator import intervals
-from selftrain.generator.spectrum import UNDERFLOW, Array
-from selftrain.generator.theory import Equivalent
-from selftrain.generator.theory.equivalent import EXCESS_KURTOSIS
+from selftrain.generator.spectrum import Array
+from selftrain.generator.theory.accuracy import EXCESS_KURTOSIS
 from selftrain.tables.view import Run
 
 FALSE_ALARM = 1e-3  # the chance that a correct build fails any Monte Carlo comparison
@@ -16,8 +15,6 @@ COMPARISONS_A_ROUND = 6  # at most: risk, bias, move, iGCV, the closed form and 
 SOLVER_ERROR = 1e-7  # of the risk: the samplers' iterative solves stop at a tenth of this
 DECAYED = 1e-12  # of the run's largest risk: what is left of that is its rounding error
 LEAST_DOF = 20  # n·d, below which the equivalent's error is no longer of first order
-E_FOLDS = 5  # of decay add one more share to the allowance. The exact mean shows that this is enough.
-FOLLOWED = 0.2  # e-folds of decay for each unit of n·d, past which the equivalent says nothing
 LEAST_IGCV_DOF = 8  # below this, a fit with one row fewer is a different problem
 
 
@@ -50,14 +47,6 @@ def bias_error(z: Array, bias_se: Array, variance: Array, trials: int) -> Array:
 
 def numerical_error(risk: Array, floor: float) -> Array:
     return SOLVER_ERROR * risk + DECAYED * float(risk.max()) + floor
-
-
-def allowance(theory: Equivalent) -> Array:
-    """The equivalent's own error, by round. It grows as the risk decays, as an error in the rate adds up."""
-    risk = np.maximum(theory.curves.risk, UNDERFLOW)
-    e_folds = np.log(np.maximum.accumulate(risk) / risk)
-    share = theory.error * (1 + e_folds / E_FOLDS)
-    return np.asarray(share * risk + math.exp(-FOLLOWED * theory.dof) * risk.max())
 
 
 def igcv_share(config: Config, dof: float) -> float:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
-from selftrain.configs import Runs
+from selftrain.configs import Config, Runs
 from selftrain.gaps import column_gaps
 from selftrain.generator import intervals
 from selftrain.generator.spectrum import Array, null_risk, rounding_floor
@@ -28,8 +28,8 @@ OF_RISK = 1e-9
 OF_RISK_FOR_CRITERIA = 1e-6
 CRITERIA = ("igcv", "loo", "holdout", "pooled")
 
-# No theory has come to cover more runs since this format. Raise it when one does.
-FULL_THEORY_SINCE = 3
+# The formats since which today's theories have covered a run: one that is not rescaled, and one that is.
+THEORY_SINCE, RESCALED_THEORY_SINCE = 3, 5
 # A dataset of an earlier format has nulls in these columns throughout a run whose theory came later.
 FROM_THEORY = {
     "kappa",
@@ -112,14 +112,19 @@ def _in_older_format(
     with np.errstate(invalid="ignore"):  # an infinite factor is never compared
         expected = assemble(runs, summaries, sources, partial(_factor_never_withheld, format_version))
     expected["selection"] = _unresolved_without_errors(expected["selection"], curves)
+    before_theory = [run_id for run_id, run in runs.items() if format_version < _theory_since(run)]
     for name, theirs in stored.items():
         if name in expected and len(theirs) == len(expected[name]):  # `differences` reports other lengths
             for column in theirs.column_names:
-                excused = _excused_nulls(theirs, today[name], column, format_version)
+                excused = _excused_nulls(theirs, today[name], column, before_theory)
                 if pc.any(excused).as_py():
                     values = pc.if_else(excused, None, expected[name][column])
                     expected[name] = _with_column(expected[name], column, values)
     return expected
+
+
+def _theory_since(run: Config) -> int:
+    return RESCALED_THEORY_SINCE if run.rescale else THEORY_SINCE
 
 
 def _factor_never_withheld(format_version: int, skewness: ArrayLike, trials: int) -> Array:
@@ -135,14 +140,16 @@ def _unresolved_without_errors(selection: pa.Table, curves: pa.Table) -> pa.Tabl
     return _with_column(selection, "resolved", pc.and_not(selection["resolved"], unresolved))
 
 
-def _excused_nulls(stored: pa.Table, today: pa.Table, column: str, format_version: int) -> pa.ChunkedArray:
+def _excused_nulls(
+    stored: pa.Table, today: pa.Table, column: str, before_theory: list[str]
+) -> pa.ChunkedArray:
     """The rows in which `column` is null for a reason: it is null today too, or the run had no theory."""
     may_be_null = today[column].is_null()
-    if column in FROM_THEORY and format_version < FULL_THEORY_SINCE:
+    if column in FROM_THEORY and before_theory:
         evidence = stored["theory_source" if column in BY_SOURCE else column]
-        runs_with_theory = stored["run_id"].filter(evidence.is_valid()).combine_chunks()
-        lacked_theory = pc.invert(pc.is_in(stored["run_id"], runs_with_theory))
-        may_be_null = pc.or_(may_be_null, lacked_theory)
+        with_theory = stored["run_id"].filter(evidence.is_valid()).unique().to_pylist()
+        without_theory = pa.array(set(before_theory) - set(with_theory), pa.string())
+        may_be_null = pc.or_(may_be_null, pc.is_in(stored["run_id"], without_theory))
     return pc.and_(stored[column].is_null(), may_be_null)
 
 

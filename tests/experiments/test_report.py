@@ -19,7 +19,6 @@ from selftrain.experiments.igcv import IteratedGCV, excess
 from selftrain.experiments.report import SECTIONS, report_on
 from selftrain.experiments.section import Measured
 from selftrain.experiments.u_shape import UShape
-from selftrain.generator.theory.laws import OneSpike
 from selftrain.tables.view import view
 from tests.support.cases import power_law, raw, spiked, tables_of
 from tests.support.pinned import every_section
@@ -221,15 +220,6 @@ def section_of(kind, runs):
     return kind({run.run_id: run for run in runs})
 
 
-def rescaled_risk(run):
-    """A curve of the shape that the real run has."""
-    t, config = run.curve.t, run.config
-    if config.signal == (1,):
-        level = OneSpike.of(config).settled_risk(config.momentum)
-        return level + np.exp(-(0.8 - 0.75 * config.momentum) * t)
-    return 0.9 + (t - 10) ** 2 / 300
-
-
 def with_risk(run, risk, **columns):
     error, factor = 1e-4 * risk, np.full(len(risk), 2.0)
     curve = replace(run.curve, sim_risk=risk, sim_se=error, sim_B_se=error, interval_factor=factor, **columns)
@@ -243,9 +233,10 @@ def other_seeds(runs):
 
 def sharpened(run):
     """The run as very many trials would give it, where its theory says how that is."""
-    if run.config.rescale:
-        return replace(with_risk(run, rescaled_risk(run)), config=altered(run.config, trials=10**4))
-    if run.run_id.startswith("filter_off"):  # a filter keeps more signal, and more noise
+    if run.config.rescale and not run.curve.theory_source:
+        risk = 0.9 + (run.curve.t - 10) ** 2 / 300
+        return replace(with_risk(run, risk), config=altered(run.config, trials=10**4))
+    if run.run_id.startswith(("filter_off", "filter_dense")):  # a filter keeps more signal, and more noise
         kept = 1 - run.config.keep_share
         parts = np.outer([0.6 - 0.2 * kept, 0.2 + (0.1 + 0.5 * run.config.sigma) * kept], run.curve.t > 0)
         parts[:, 0] = 0.25  # round 0 has no filter
@@ -326,7 +317,8 @@ REFUTATIONS = {
     "on one spike it ends below the best plain round and tuned ridge": each(
         "selection", times(0.1), "tuned_ridge_risk"
     ),
-    "the formula gives the level on the strong spike": each("curve", times(1.2), "sim_risk"),
+    "on one spike, no rescaled run clearly leaves its theory": each("curve", times(1.2), "sim_risk"),
+    "rescaling explicit matrices gives the same risks": only("dense", each("curve", times(1.01), "sim_risk")),
     "with the most momentum, the weaker spikes are still falling": each("curve", np.sort, "sim_risk"),
     "the faint spike is below PCA's threshold": only("faint", configured(covariance=spiked(2.5))),
     "momentum alone helps, but less": only("unscaled", each("curve", times(1.5), "sim_risk")),
@@ -334,7 +326,7 @@ REFUTATIONS = {
     "the top component is better still": each("curve", times(0.5), "sim_risk"),
     "a multiplier helps ridge too, but less": each("curve", times(8), "sim_risk"),
     "with noiseless labels, the settled risk can exceed round 0's": only(
-        "strong_plain", configured(rho=4, p=400)
+        "strong_momentum", configured(rho=4, p=400)
     ),
     "on two spikes the U comes back": only("two_spikes", only_rising),
     "tuned ridge is better on the power law and off the spike": each(
@@ -393,6 +385,7 @@ REFUTATIONS = {
     "filtering helps on the spike": only("on_spike_keep", each("curve", times(2), "sim_risk")),
     "a filter beats fitting all that it draws": only("fresh160", each("curve", times(0.5), "sim_risk")),
     "no filtered run clearly leaves its theory": each("curve", times(1.1), "theory_R"),
+    "filtering explicit matrices gives the same risks": only("dense", each("curve", times(1.01), "sim_risk")),
     "off the spike, a filter keeps more signal and more noise": only(
         "quiet_keep_share1", each("curve", times(2), "sim_V")
     ),

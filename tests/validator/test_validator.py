@@ -13,7 +13,7 @@ from selftrain import CheckError, validator
 from selftrain.generator import intervals, theory
 from selftrain.generator.engines import dense
 from selftrain.generator.summary import summarise
-from selftrain.generator.theory.equivalent import Shrinkage, relative_error
+from selftrain.generator.theory.equivalent import Shrinkage
 from selftrain.runner import compute
 from selftrain.runner.workers import Workers
 from selftrain.tables.assembly import assemble
@@ -227,9 +227,9 @@ def test_the_tolerances_are_the_documented_ones(rows, summaries):
         assert z * error + (z**2 + 1) * squares + 1e-7 * curve.exact_R[t] == tolerance
 
     run, curve, t, tolerance = published("risk against equivalent", "shifted")
-    decayed = math.exp(-theory.of(run.config).equivalent.dof / 5) * curve.equivalent_R.max()
-    growth = 1 + math.log(curve.equivalent_R[: t + 1].max() / curve.equivalent_R[t]) / 5
-    allowance = (share(run, kurtosis=1) * growth + 1e-7) * curve.equivalent_R[t] + decayed
+    e_folds = math.log(curve.equivalent_R[: t + 1].max() / curve.equivalent_R[t])
+    one_fit = share(run, kurtosis=1)
+    allowance = ((1 + one_fit) * math.exp(one_fit * e_folds / 5) - 1 + 1e-7) * curve.equivalent_R[t]
     assert standard_errors(run, t) * curve.sim_se[t] + allowance == tolerance
 
     run, curve, t, tolerance = published("round 0 against the plain run", "kept")
@@ -261,12 +261,6 @@ def test_the_tolerances_are_the_documented_ones(rows, summaries):
 
 
 def test_the_terms_of_the_tolerances():
-    risk = np.array([1, np.e**10, 1])
-    error = relative_error("rademacher", rows=200, dof=100)
-    equivalent = theory.Equivalent(theory.Curves(0 * risk, risk), None, 1, 100, error, 0 * risk)
-    share = (7.5 / 200 + 0.015) * 1.1
-    allowance = tolerances.allowance(equivalent)
-    assert allowance == pytest.approx(share * risk * [1, 1, 3] + np.e**-10)
     assert tolerances.igcv_share(config(covariates="rademacher"), 100) == 0.12
     assert tolerances.numerical_error(np.array([1e12, 0]), floor=3) == pytest.approx([1e5 + 4, 4])
     assert tolerances.bias_error(3, 2**0.5, variance=50, trials=10) == pytest.approx(3 * 2**0.5 + 10)

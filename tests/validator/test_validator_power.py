@@ -1,12 +1,10 @@
 """The Monte Carlo checks catch small errors, and pass clean builds."""
 
 from dataclasses import replace
-from itertools import product
 
 import pytest
 
 from selftrain import CheckError
-from selftrain.generator import theory
 from selftrain.generator.stopping.igcv import IteratedGCV
 from selftrain.runner import compute
 from selftrain.runner.workers import Workers
@@ -44,17 +42,6 @@ def test_a_reseeded_clean_build_passes(seed):
     runs = {str(i): config(seed=100 * seed + i, **fields) for i, fields in enumerate(cases)}
     rows = validate(tables_of(runs), runs)
     assert [row.verdict for row in rows if row.name.startswith("risk against")] == ["passed"] * len(cases)
-
-
-@pytest.mark.parametrize("signal", [[], [1], [0, 1]])
-@pytest.mark.parametrize("spike", [1, 25, 1e8])
-def test_the_allowance_covers_the_equivalents_true_error(spike, signal):
-    """With no signal the risk decays for ever, and the equivalent's relative error grows with it."""
-    for n, rho, sigma in product((300, 1000), (1.1, 2, 8, 50), (0, 1)):
-        run = config(covariance=spiked(spike), signal=signal, n=n, rho=rho, sigma=sigma, T=40)
-        exact, equivalent, *_ = theory.of(run)
-        allowed = tolerances.allowance(equivalent) + tolerances.numerical_error(exact.risk, 0)
-        assert (abs(exact.risk - equivalent.curves.risk) <= allowed).all()
 
 
 EXPECTED = {"leverage": "expected", "trials": 2000}

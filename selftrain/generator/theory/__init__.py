@@ -4,10 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from selftrain.configs.settings import Settings
 from selftrain.configs.support import Support
 from selftrain.generator.spectrum import Array, space_count
 from selftrain.generator.theory import best_ridge, equivalent, exact, theorem
+from selftrain.generator.theory.accuracy import LARGEST_ERROR
 from selftrain.generator.theory.batch import Batch, Curves
 from selftrain.generator.theory.best_ridge import TunedRidge
 from selftrain.generator.theory.equivalent import Equivalent
@@ -17,8 +20,6 @@ __all__ = ["LARGEST_ERROR", "Curves", "Equivalent", "Theories", "TunedRidge", "o
 
 # A batch has enough runs to pay for each call. Its arrays fit NumPy's buffer, past which sums are split.
 LARGEST_BATCH, BATCH_FLOATS = 512, 2**13
-# Where the equivalent puts its own relative error above this, it is not given as the answer.
-LARGEST_ERROR = 0.25
 
 
 class Theories(NamedTuple):
@@ -38,22 +39,38 @@ class Theories(NamedTuple):
 
     @property
     def best(self) -> str | None:
-        """The name of the best theory at the run's own n, if one is good enough to be the answer."""
+        """The name of the best theory at the run's own n, if one is good enough to be the answer.
+
+        That takes round 1 as well as round 0, or it would say nothing of self-training.
+        """
         if self.exact:
             return "exact"
-        return "equivalent" if self.equivalent and self.equivalent.error <= LARGEST_ERROR else None
+        if self.equivalent and self.equivalent.error[:2].max() <= LARGEST_ERROR:
+            return "equivalent"
+        return None
 
     @property
     def best_curves(self) -> Curves:
-        """The curves of the best theory, for a run that has one."""
-        curves = self.curves(self.best)
-        assert curves
-        return curves
+        """The best theory's curves, for a run that has one. They end before a round that may be far off."""
+        if self.exact:
+            return self.exact
+        assert self.equivalent and self.best
+        (far_off,) = np.nonzero(self.equivalent.error > LARGEST_ERROR)
+        curves = self.equivalent.curves
+        return curves.up_to(far_off[0] - 1) if len(far_off) else curves
 
     @property
-    def least_bias(self) -> Array:
-        """By round: no later round has a smaller squared bias, by the best theory."""
-        return self.equivalent.least_bias if self.equivalent and not self.exact else self.best_curves.bias
+    def last_round(self) -> int:
+        """The last round of `best_curves`."""
+        return len(self.best_curves.bias) - 1
+
+    @property
+    def floor(self) -> Array:
+        """For each round of `best_curves`: no later round's risk is below this."""
+        if self.exact:
+            return self.exact.bias  # forgotten signal does not come back
+        assert self.equivalent
+        return self.equivalent.floor[: self.last_round + 1]
 
     def up_to(self, last_round: int) -> "Theories":
         """The same theories, without the rounds after that one."""
@@ -106,7 +123,8 @@ def _shape(config: Settings) -> Hashable:
     """All that the runs of a batch must share."""
     sizes = config.T, space_count(config), config.signal_length, config.spike_count
     tall = tuple(phase.rows > config.p for phase in config.phases)
-    return sizes, tall, exact.spike_place(config), config.design, config.covariates, config.keep_share < 1
+    procedure = config.design, config.is_filtered, config.is_rescaled
+    return sizes, tall, exact.spike_place(config), config.covariates, procedure
 
 
 def why_no_theory(config: Settings, theories: Theories) -> str | None:

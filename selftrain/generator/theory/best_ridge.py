@@ -14,8 +14,8 @@ from selftrain.configs.fields import LEAST_RIDGE
 from selftrain.configs.settings import LATER_ROUNDS, OBSERVERS
 from selftrain.configs.support import ANY_COVARIANCE, ZERO_EIGENVALUES, Support
 from selftrain.generator.spectrum import Array, Eigenspaces, dot
+from selftrain.generator.theory.accuracy import one_fit_error
 from selftrain.generator.theory.batch import Batch
-from selftrain.generator.theory.equivalent import relative_error
 
 FEATURES = {
     *ANY_COVARIANCE,
@@ -100,7 +100,7 @@ def tuned_ridge(batch: Batch) -> list[TunedRidge]:
     else:
         one_by_one = [_search(paths.select(run).merged()) for run in np.arange(len(rows))[:, None]]
         ridge, risk, slack = np.hstack(one_by_one)
-    error = relative_error(batch.example.covariates, rows, rows * slack)
+    error = one_fit_error(batch.example.covariates, rows, rows * slack)
 
     can_fit_all = ~energy.any(axis=-1) | (batch.phases[0].spaces.rank <= rows)
     is_perfect = (noise == 0) & can_fit_all  # the ridgeless fit is β itself

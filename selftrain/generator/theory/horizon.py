@@ -10,12 +10,13 @@ from selftrain.configs.reader import MAX_ROWS
 from selftrain.configs.settings import MAX_ROUNDS
 from selftrain.errors import InputError
 from selftrain.generator import theory
-from selftrain.generator.spectrum import Array
+from selftrain.generator.spectrum import Array, space_count
 from selftrain.generator.stopping.scores import TIE
 from selftrain.generator.theory import Theories
 from selftrain.generator.theory.batch import LAST_NEW_ROWS
 
 HORIZONS = (16, 80, 400, 2000, MAX_ROUNDS)  # tried in turn where T is left out
+MAX_STEPS = 2 * 10**10  # a run's rounds times its distinct eigenvalues, which is about a minute's work
 BY_ROUND = ("exact", "equivalent", "closed_form")
 
 
@@ -24,6 +25,7 @@ class Answer(NamedTuple):
     theories: Theories
     is_certain: bool  # that no round after T is better
     levels_off: bool = False  # the search ended while the risk was falling, as it was within TIE of its limit
+    is_cut_short: bool = False  # the theory ends early, as the equivalent may be far off after that
 
 
 def answers(config: Config | Mapping[str, object]) -> dict[str, Answer]:
@@ -32,6 +34,8 @@ def answers(config: Config | Mapping[str, object]) -> dict[str, Answer]:
     if isinstance(config, Mapping):
         config = {"trials": 1, "seed": 0, **config} | ({"T": HORIZONS[0]} if is_open else {})
     runs = parse_runs(config, "theory")
+    for run in runs.values():
+        _require_time_for(run, MAX_ROUNDS if is_open else run.T)
     solved = dict(zip(runs, theory.solve(list(runs.values())), strict=True))
     for run_id, run in runs.items():
         if reason := theory.why_no_theory(run, solved[run_id]):
@@ -40,7 +44,20 @@ def answers(config: Config | Mapping[str, object]) -> dict[str, Answer]:
     if is_open:
         return _search(runs, solved)
     last_rounds = _last_rounds(runs, solved)
-    return {i: Answer(run, solved[i], last_rounds[i] is not None) for i, run in runs.items()}
+    found = {}
+    for run_id, run in runs.items():
+        is_certain, is_cut_short = last_rounds[run_id] is not None, solved[run_id].last_round < run.T
+        found[run_id] = Answer(run, solved[run_id], is_certain, is_cut_short=is_cut_short)
+    return found
+
+
+def _require_time_for(run: Config, rounds: int) -> None:
+    most_rounds = MAX_STEPS // space_count(run)
+    if rounds > most_rounds:
+        raise InputError(
+            f"the theory of {space_count(run):,} eigenvalues would take too long over {rounds:,} rounds; "
+            f"give a T of at most {most_rounds:,}, or lower p"
+        )
 
 
 def is_open_ended(config: Config | Mapping[str, object]) -> bool:
@@ -52,7 +69,7 @@ def is_open_ended(config: Config | Mapping[str, object]) -> bool:
 
 
 def _search(runs: Runs, solved: dict[str, Theories]) -> dict[str, Answer]:
-    """Each run ends at the first round after which none can be better, or else at the limit."""
+    """Each run ends once no later round can be better, or else with its theory or at the limit."""
     found: dict[str, Answer] = {}
     unsure = runs
     for horizon in HORIZONS:
@@ -61,8 +78,12 @@ def _search(runs: Runs, solved: dict[str, Theories]) -> dict[str, Answer]:
             for run_id, longer in zip(unsure, theory.solve(list(unsure.values()), BY_ROUND), strict=True):
                 solved[run_id] = longer._replace(tuned_ridge=solved[run_id].tuned_ridge)
         for run_id, last in _last_rounds(unsure, solved).items():
+            run, theories = unsure[run_id], solved[run_id]
             if last is not None:
-                found[run_id] = _ended(unsure[run_id], solved[run_id], max(last, 1))
+                found[run_id] = _ended(run, theories, max(last, 1))
+            elif (end := theories.last_round) < horizon:
+                shorter = run.with_last_round(end)
+                found[run_id] = Answer(shorter, theories.up_to(end), is_certain=False, is_cut_short=True)
         unsure = {run_id: run for run_id, run in unsure.items() if run_id not in found}
         if sum(each.config.T + 1 for each in found.values()) + (horizon + 1) * len(unsure) > MAX_ROWS:
             raise InputError(f"these runs need over {MAX_ROWS:,} rounds in all; thin the grid, or give T")
@@ -85,7 +106,7 @@ def last_round_that_can_help(run: Config) -> int | None:
     later = run.phase(1)
     if not later.ridge and later.rows > later.rank(run.p):  # least squares returns all that its rows can see
         if later.covariance == run.covariance or later.rank(run.p) == run.p:
-            return 0
+            return 1 if run.rescale else 0
         return None if later.momentum else 1
     return LAST_NEW_ROWS.get(run.design)
 
@@ -98,7 +119,9 @@ def _last_rounds(runs: Runs, solved: Mapping[str, Theories]) -> dict[str, int | 
         if (last := last_round_that_can_help(run)) is not None:
             found[run_id] = last if last <= run.T else None
             continue
-        floor = solved[run_id].least_bias + later_noise.get(run_id, 0)
+        floor = solved[run_id].floor
+        if run_id in later_noise:
+            floor = floor + later_noise[run_id][: len(floor)]
         least_so_far = np.minimum.accumulate(solved[run_id].best_curves.risk)
         (sure,) = np.nonzero(floor >= (1 - TIE) * least_so_far)
         found[run_id] = int(sure[0]) if len(sure) else None
@@ -114,5 +137,8 @@ def _later_noise(runs: Runs, solved: Mapping[str, Theories]) -> dict[str, Array]
     for source in ("exact", "equivalent"):
         if ids := [run_id for run_id in noisy if solved[run_id].best == source]:
             alone = theory.solve([noisy[run_id] for run_id in ids], [source])
-            found |= {i: each.best_curves.variance for i, each in zip(ids, alone, strict=True)}
+            for run_id, each in zip(ids, alone, strict=True):
+                curves = each.curves(source)
+                assert curves
+                found[run_id] = curves.variance
     return found

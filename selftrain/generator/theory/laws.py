@@ -90,29 +90,14 @@ class OneSpike:
     @property
     def settled_overlap(self) -> Any:
         """cos² between the model and β, as n and then t grow. It is also PCA's overlap on n rows."""
-        return 1 / (1 + self.settled_tan2())
-
-    # With momentum and a fitted multiplier.
-
-    def settled_tan2(self, momentum: Any = 0.0) -> Any:
-        """tan² between the model and β, as n and then t grow. It is infinite if the signal is lost."""
-        m, rho = momentum, self.rho
-        u = np.maximum(self.s - 1, 0)
-        room = (1 + m) * u**2 + 2 * m * u * rho - (1 - m) * rho
-        with np.errstate(divide="ignore"):
-            return (1 - m) * rho * self.s / np.maximum(room, 0)
-
-    def settled_risk(self, momentum: Any = 0.0) -> Any:
-        """About where the risk settles if each model is multiplied by the number that fits the n labels."""
-        at_best_length = self.r**2 * self.s / (1 + self.s / self.settled_tan2(momentum))
-        return at_best_length + (self.sigma**2 + at_best_length) / self.n
+        u = np.maximum(self.s - 1, np.sqrt(self.rho))  # below the threshold, the overlap is 0
+        return (1 - self.rho / u**2) / (1 + self.rho / u)
 
     def top_component_risk(self, rows: Any) -> Any:
-        """About the risk of a fit to the top principal component of that many rows.
-
-        By law 4, that component is as near to β as plain self-training gets on batches of that size.
-        """
-        return replace(self, rho=self.rho * self.n / rows).settled_risk()
+        """About the risk of fitting the n labels to the top principal component of that many rows."""
+        overlap = replace(self, rho=self.rho * self.n / rows).settled_overlap
+        at_best_length = self.r**2 * self.s * (1 - overlap) / (self.s * overlap + 1 - overlap)
+        return at_best_length + (self.sigma**2 + at_best_length) / self.n
 
     def mean(self, curves: Curves) -> Array:
         """The model's mean on the spike by round, or NaN once it has faded."""

@@ -109,39 +109,18 @@ def test_the_rescaled_risk_gives_a_separate_programs_values_and_none_once_the_mo
     assert np.isnan(rescaled[-1])
 
 
-@pytest.mark.parametrize("momentum", [0.3, 0.9])
-def test_with_momentum_the_direction_settles_where_the_exact_mean_does(momentum):
-    for s, rho in [(3, 2), (6, 1.5), (40, 5)]:
-        run = parse_config(raw(covariance=spiked(s), rho=rho, n=10**11, T=300, momentum=momentum), "theory")
-        law, exact = OneSpike.of(run), theory.of(run).exact
-        last = np.flatnonzero(law.mean(exact) > 1e-6)[-1]
-        tan2 = (exact.variance / law.mean(exact) ** 2)[last]
-        assert tan2 == pytest.approx(law.settled_tan2(momentum), rel=0.01)
-
-
-def test_the_settled_risk_gives_a_separate_programs_values_and_the_zero_models_below_the_threshold():
-    levels = OneSpike(np.array([[25], [5], [2]]), 2, 1, 100).settled_risk(np.array([0, 0.5, 0.8]))
-    expected = [[0.098, 0.038, 0.019], [0.641, 0.168, 0.059], [2 + 3 / 100, 0.587, 0.172]]
-    np.testing.assert_allclose(levels, expected, atol=5e-4)
-
-
-def test_the_settled_risk_is_near_that_of_explicit_matrices_and_of_the_top_component():
+def test_the_top_components_risk_is_near_that_of_explicit_matrices():
     """At a setting on no grid. The formula drops terms of order 1/n, for which 10% is allowed."""
-    config = raw(covariance=spiked(14), signal=[-2], sigma=0.6, n=50, rho=1.6, T=25, trials=150)
-    law = OneSpike(14, 1.6, 0.6, 50, r=2)
-
-    def top_component(X, y, unlabeled):
-        rows = np.vstack([X, *unlabeled])
+    config = raw(
+        covariance=spiked(14), signal=[-2], sigma=0.6, n=50, rho=1.6, T=25, trials=150, engine="dense"
+    )
+    risks = []
+    for trial in (selftrain.draw_trial(config, i) for i in range(150)):
+        rows = np.vstack([trial.X, *trial.unlabeled])
         direction = np.linalg.eigh(rows.T @ rows)[1][:, -1]
-        return direction * np.linalg.lstsq((X @ direction)[:, None], y)[0]
-
-    scores = selftrain.score_procedures(config | {"momentum": 0.4, "rescale": True}, {"top": top_component})
-    last = scores.groupby("procedure").last()
-    for name, formula in {
-        "self_training": law.settled_risk(0.4),
-        "top": law.top_component_risk(26 * 50),
-    }.items():
-        assert abs(last.risk[name] - formula) < 3 * last.risk_se[name] + 0.1 * formula < 0.35 * formula
+        risks.append(trial.risk(direction * np.linalg.lstsq((trial.X @ direction)[:, None], trial.y)[0]))
+    formula = OneSpike(14, 1.6, 0.6, 50, r=2).top_component_risk(26 * 50)
+    assert abs(np.mean(risks) - formula) < 3 * np.std(risks) / 150**0.5 + 0.1 * formula < 0.35 * formula
 
 
 # What the report says in passing about its formulas
@@ -165,11 +144,7 @@ def test_the_best_rounds_formula_is_several_rounds_off_very_near_one():
     assert abs(OneSpike.of(run).best_round - theory.of(run).exact.risk.argmin()) > 2
 
 
-def test_momentum_lowers_the_threshold_towards_one_and_sheds_noise_more_slowly_near_one():
-    spikes = np.linspace(1, 3, 2001)
-    least = [spikes[np.isfinite(OneSpike(spikes, 2, 1, 1).settled_tan2(m))][0] for m in (0, 0.5, 0.9, 0.999)]
-    assert (least[0], least[-1]) == pytest.approx((1 + 2**0.5, 1), abs=2e-3)
-    assert (np.diff(least) < 0).all()
+def test_momentum_sheds_noise_more_slowly_near_one():
     runs = [parse_config(raw(rho=rho, momentum=0.8, T=40), "theory") for rho in (1.2, 2)]
     near_one, further = (each.exact.variance[-1] / each.exact.variance[0] for each in theory.solve(runs))
     assert near_one > further

@@ -279,7 +279,7 @@ def test_zero_eigenvalues_change_nothing(fields):
 def test_equivalent_takes_its_error_from_the_least_rows_and_degrees_of_freedom():
     theory = deterministic_equivalent(config(covariance=spiked(1), n_fresh=190))
     assert (theory.kappa, theory.dof) == pytest.approx((1, 190 * 10 / 200))
-    assert theory.error == pytest.approx((1.5 / 100 + 1.5 / 9.5) * (1 + 10 / 9.5))
+    assert theory.error[0] == pytest.approx((1.5 / 100 + 1.5 / 9.5) * (1 + 10 / 9.5))
     assert theory.survival[:, 0] == pytest.approx(0.5 * 0.95 ** np.arange(4))
 
 
@@ -406,7 +406,14 @@ COVERED = {
     "momentum with ridge": ({"momentum": 0.5, "ridge": 1}, "equivalent"),
     "momentum on one batch": ({"momentum": 0.5, "design": "reused"}, ""),
     "momentum with a filter": ({"momentum": 0.5, "keep_share": 0.5}, ""),
-    "rescaled": ({"rescale": True}, ""),
+    "rescaled": ({"rescale": True}, "equivalent"),
+    "rescaled, with momentum and ridge": ({"rescale": True, "momentum": 0.5, "ridge": 1}, "equivalent"),
+    "rescaled, with no later round": ({"rescale": True, "T": 0, "covariance": power_law()}, "equivalent"),
+    "rescaled and filtered": ({"rescale": True, "keep_share": 0.5}, ""),
+    "rescaled, on two spikes": ({"rescale": True, "covariance": spiked(25, 5)}, ""),
+    "rescaled, partly off the spike": ({"rescale": True, "signal": [1, 1]}, ""),
+    "rescaled, with a faint signal": ({"rescale": True, "signal": [0.1]}, ""),
+    "rescaled, with later noise": ({"rescale": True, "pseudo_label_sigma": 1}, ""),
     "another direction": ({"covariance_fresh": spiked(1, 25)}, "equivalent"),
     "tall, then wide": ({"n": 400, "p": 200, "covariance": power_law(), "n_fresh": 80}, "equivalent"),
     "power law": ({"covariance": power_law()}, "equivalent"),
@@ -471,9 +478,8 @@ def test_the_equivalent_is_the_answer_only_where_it_is_near_the_exact_mean(n):
         risk = predict(flat, of(flat)).by_round.theory_R
         offered.append(not np.isnan(risk[0]))
         if offered[-1]:
-            np.testing.assert_allclose(
-                risk, exact_mean(config(covariance=ISOTROPIC, n=n, p=p)).risk, rtol=0.1
-            )
+            exact, given = exact_mean(config(covariance=ISOTROPIC, n=n, p=p)).risk, ~np.isnan(risk)
+            np.testing.assert_allclose(risk[given], exact[given], rtol=0.1)
     assert (any(offered[:5]), offered[-1]) == (False, n >= 20)
 
 
