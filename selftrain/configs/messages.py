@@ -30,7 +30,7 @@ def _explain(fault: ErrorDetails, fields: list[str]) -> str:
     path = list(fault["loc"])
     if len(path) > 1 and path[0] in OBJECTS:
         fields = ["kind", *COVARIANCE_FIELDS.get(str(path.pop(1)), [])]
-    field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)[1:] or "config"
+    field = _field(path)
     match fault["type"]:
         case "missing":
             return f"{field}: is required; add it"
@@ -40,6 +40,16 @@ def _explain(fault: ErrorDetails, fields: list[str]) -> str:
             return f"{field}: {fault['ctx']['error']}"
     expected = EXPECTED.get(fault["type"], fault["msg"].removeprefix("Input should be "))
     return f"{field}: is {reprlib.repr(fault['input'])}; make it {expected}"
+
+
+def _field(path: list[int | str]) -> str:
+    """A fault's place, such as covariance.spikes[0]."""
+    if not path:
+        return "config"
+    text = str(path[0])
+    for part in path[1:]:
+        text += f"[{part}]" if isinstance(part, int) else f".{part}"
+    return text
 
 
 def _unknown(name: str, fields: list[str]) -> str:

@@ -33,14 +33,7 @@ from selftrain.configs.fields import (
     Spectrum,
     Spiked,
 )
-from selftrain.configs.settings import (
-    FOLLOWS,
-    LATER_ROUNDS,
-    LEAST_ROWS_TO_RESCALE,
-    MAX_FEATURES,
-    Settings,
-    filled_in,
-)
+from selftrain.configs.settings import FOLLOWS, LATER_ROUNDS, LEAST_ROWS_TO_RESCALE, MAX_FEATURES, Settings
 from selftrain.configs.support import IGCV
 from selftrain.errors import InputError, listing
 
@@ -56,7 +49,8 @@ a field that was left unset stays unset:
 (800, 400)
 """
 # Validation works these out from the others, or respells them.
-DERIVED = ("rho", "p", "n_fresh", "ridge_fresh", "covariance_fresh", "engine")
+DERIVED = ("rho", "p", "n_fresh", "ridge_fresh", "covariance_fresh")
+GIVEN = "_given"  # the attribute that keeps those, and the engine, as they were given
 # No rule on the rounds reads these, so a fault in one does not hide a fault there.
 UNREAD = frozenset({"signal", "trials", "seed", "covariates"})
 
@@ -179,20 +173,22 @@ class Config(Settings):
             return check(fields)
         listed = _listed_features(fields)
         config = check({**fields, "p": listed} if listed else dict(fields))
-        values = vars(config)
-        unset = [name for name in DERIVED if fields.get(name) in (None, "auto")]
-        values["_given"] = {name: values[name] for name in DERIVED} | dict.fromkeys(unset)
-        values["_given"]["engine"] = fields.get("engine", "auto")
-        values["rho"] = config.p / config.n
+
+        given: dict[str, object] = {"engine": fields.get("engine", "auto")}
+        for name in DERIVED:
+            is_unset = fields.get(name) is None
+            given[name] = None if is_unset else getattr(config, name)
+        _store(config, GIVEN, given)
+
+        _store(config, "rho", config.p / config.n)
         for later in ("ridge_fresh", "covariance_fresh"):
-            if values[later] == values[FOLLOWS[later]]:
-                values[later] = None
+            if getattr(config, later) == getattr(config, FOLLOWS[later]):
+                _store(config, later, None)
         return config
 
     def __iter__(self) -> Generator[tuple[str, Any], None, None]:
         """The fields as they were given."""
-        values = vars(self) | vars(self).get("_given", {})
-        return ((name, values[name]) for name in type(self).model_fields)
+        yield from (_values(self) | _given(self)).items()
 
     @model_serializer(mode="wrap")
     def _as_given(self, dump: SerializerFunctionWrapHandler) -> Any:
@@ -203,9 +199,20 @@ class Config(Settings):
         purpose = "theory" if self.engine == "auto" else "simulation"
         return self.model_validate({**dict(self), **(update or {})}, context=purpose)
 
-    def with_last_round(self, last_round: int) -> Self:
-        """A quick copy with another T, for a run that has a theory. Both values must be at least 1."""
-        return super().model_copy(update={"T": last_round})
+
+def _store(config: Config, name: str, value: object) -> None:
+    """Set a value of a config that is still being made. Once it has been returned, it is frozen."""
+    object.__setattr__(config, name, value)
+
+
+def _values(config: Config) -> dict[str, Any]:
+    """Every field, filled in."""
+    return {name: getattr(config, name) for name in type(config).model_fields}
+
+
+def _given(config: Config) -> dict[str, Any]:
+    """The derived fields as they were given. A stored config has no such record."""
+    return vars(config).get(GIVEN, {})  # type: ignore[no-any-return]
 
 
 def parse_config(config: Config | Mapping[str, object], purpose: Purpose = "simulation") -> Config:
@@ -217,8 +224,11 @@ def parse_config(config: Config | Mapping[str, object], purpose: Purpose = "simu
 
 
 def altered(config: Config, **changes: object) -> Config:
-    """The config with these changes and no others. Nothing is filled in anew, or refused."""
-    return parse_config(filled_in(config) | changes, "stored")
+    """The config with these changes and no others. Unlike `model_copy`, it fills in and refuses nothing."""
+    copy = parse_config(_values(config) | changes, "stored")
+    unchanged = {name: value for name, value in _given(config).items() if name not in changes}
+    _store(copy, GIVEN, unchanged)
+    return copy
 
 
 def round_0_alone(config: Config) -> Config:
@@ -291,12 +301,15 @@ def require_strongest_first(covariance: Covariance, signal: Signal) -> None:
 
 
 def require_rows_to_act_on(config: Settings) -> None:
+    if config.design != "labelled":
+        return
     about_new_rows = {
         "n_fresh": config.n_fresh != config.n,
         "covariance_fresh": config.phase(1).covariance != config.covariance,
         "keep_share": config.keep_share != 1,
     }
-    if config.design == "labelled" and (given := [name for name, is_set in about_new_rows.items() if is_set]):
+    given = [name for name, is_set in about_new_rows.items() if is_set]
+    if given:
         raise ValueError(f'"labelled" draws no new rows, so {" and ".join(given)} cannot act; drop either')
 
 

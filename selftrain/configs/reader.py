@@ -109,20 +109,23 @@ def _length(value: object) -> float:
 
 def select(runs: Runs, globs: list[str] | None) -> Runs:
     """The runs that `--only` asks for. A pattern that matches no id is tried on the experiments."""
+    experiments = {run_id: run.experiment for run_id, run in runs.items() if run.experiment}
     chosen = set[str]()
     for glob in globs or ["*"]:
-        by_id = {run_id for run_id in runs if fnmatchcase(run_id, glob)}
-        matched = by_id or {
-            i for i, run in runs.items() if run.experiment and fnmatchcase(run.experiment, glob)
-        }
+        matched = {run_id for run_id in runs if fnmatchcase(run_id, glob)}
         if not matched:
-            experiments = sorted({run.experiment for run in runs.values() if run.experiment})
-            raise InputError(
-                f'--only "{glob}" matches no run or experiment; use * and ? to match:{listing(list(runs), 8)}'
-                + (f"\nor name an experiment:{listing(experiments)}" if experiments else "")
-            )
+            matched = {run_id for run_id, name in experiments.items() if fnmatchcase(name, glob)}
+        if not matched:
+            raise InputError(_no_match(glob, runs, sorted(set(experiments.values()))))
         chosen |= matched
     return {run_id: run for run_id, run in runs.items() if run_id in chosen}
+
+
+def _no_match(glob: str, runs: Runs, experiments: list[str]) -> str:
+    message = f'--only "{glob}" matches no run or experiment; use * and ? to match:{listing(list(runs), 8)}'
+    if experiments:
+        message += f"\nor name an experiment:{listing(experiments)}"
+    return message
 
 
 def expanded(runs: Runs) -> dict[str, dict[str, Any]]:

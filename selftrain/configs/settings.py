@@ -211,12 +211,13 @@ class Settings(Strict):
     @cached_property
     def departures(self) -> dict[str, object]:
         """The fields, apart from the basic ones, that have no default or are not at it."""
-        values = vars(self)
-        return {
-            name: values[name]
-            for name, default in _defaults(type(self)).items()
-            if values[name] != default and not (name in FOLLOWS and values[name] == values[FOLLOWS[name]])
-        }
+        found = {}
+        for name, default in _defaults(type(self)).items():
+            value = getattr(self, name)
+            only_follows = name in FOLLOWS and value == getattr(self, FOLLOWS[name])
+            if value != default and not only_follows:
+                found[name] = value
+        return found
 
     @property
     def published_trials(self) -> int:

@@ -11,7 +11,7 @@ from selftrain.configs import altered
 from selftrain.experiments import drawing, evidence
 from selftrain.experiments.drawing import BLACK, BLUE, GREEN, PINK
 from selftrain.experiments.evidence import below, last_risk, least_risk, risk_at
-from selftrain.experiments.section import Conclusions, Section, finding, ids
+from selftrain.experiments.section import Findings, Section, conclusion, finding, ids
 from selftrain.experiments.words import shown
 from selftrain.generator import theory
 from selftrain.generator.theory.laws import OneSpike
@@ -60,6 +60,7 @@ class Averaged(Section):
         self.two_spikes = self._signal("two_spikes")
         self.power_law = self._signal("power_law")
         self.off_spike = self._signal("off_spike")
+        self.one_spike = (self.strong, self.weak, self.faint)
         self.main = self.strong.rescaled[-1]
         self.unscaled = self.by_id[UNSCALED]
 
@@ -71,59 +72,78 @@ class Averaged(Section):
         rescaled = self.pick(ids("averaged_{}_momentum{}", [name], MOMENTA))
         return Signal(self.by_id[f"averaged_{name}_plain"], rescaled)
 
-    def conclusions(self) -> Conclusions:
-        one_spike = (self.strong, self.weak, self.faint)
-        faint, plain = self.faint.law, self.strong.plain
-        noiseless = theory.of(altered(self.strong.rescaled[0].config, sigma=0)).best_curves.risk
-        return {
-            "on the strong spike the risk does not rise again": [
-                finding(run, not evidence.above_least(run)[-1], least=least_risk(run), last=last_risk(run))
-                for run in self.strong.rescaled
-            ],
-            "on one spike, more momentum ends lower": [
-                below(more, last=last_risk(more), with_less_momentum=last_risk(less))
-                for signal in one_spike
-                for less, more in pairwise(signal.rescaled)
-            ],
-            "on one spike it ends below the best plain round and tuned ridge": [
-                below(signal.rescaled[-1], last=last_risk(signal.rescaled[-1]), rival=rival)
-                for signal in one_spike
-                for rival in (least_risk(signal.plain), signal.plain.selection.tuned_ridge_risk)
-            ],
-            "on one spike, no rescaled run clearly leaves its theory": [
-                evidence.follows_theory(run, MARGIN) for signal in one_spike for run in signal.rescaled
-            ],
-            "rescaling explicit matrices gives the same risks": [
-                evidence.same_risks(self.by_id[ON_MATRICES], self.main)
-            ],
-            "with the most momentum, the weaker spikes are still falling": [
-                below(run, last=last_risk(run), earlier=risk_at(run, run.config.T * 3 // 4))
-                for run in (self.weak.rescaled[-1], self.faint.rescaled[-1])
-            ],
-            "the faint spike is below PCA's threshold": [
-                below(self.faint.plain, s=faint.s, threshold=faint.threshold)
-            ],
-            "momentum alone helps, but less": [
-                below(self.unscaled, least=least_risk(self.unscaled), plain=least_risk(plain)),
-                below(self.unscaled, rescaled=last_risk(self.main), least=least_risk(self.unscaled)),
-            ],
-            "momentum alone leaves a U": evidence.has_a_u([self.unscaled]),
-            "the top component is better still": [
-                below(self.main, top_component=self.strong.top_component, last=last_risk(self.main))
-            ],
-            "a multiplier helps ridge too, but less": [
-                below(self.main, last=last_risk(self.main), rescaled_ridge=self.rescaled_ridge),
-                below(plain, rescaled_ridge=self.rescaled_ridge, ridge=plain.selection.tuned_ridge_risk),
-            ],
-            "with noiseless labels, the settled risk can exceed round 0's": [
-                below(plain, round_0=noiseless[0], settled=noiseless[-1])
-            ],
-            "on two spikes the U comes back": evidence.has_a_u(self.two_spikes.rescaled),
-            "tuned ridge is better on the power law and off the spike": [
-                below(run, ridge=run.selection.tuned_ridge_risk, least=least_risk(run))
-                for run in (*self.power_law.rescaled, *self.off_spike.rescaled)
-            ],
-        }
+    @conclusion("on the strong spike the risk does not rise again")
+    def no_u(self) -> Findings:
+        for run in self.strong.rescaled:
+            rises = evidence.above_least(run)[-1]
+            yield finding(run, not rises, least=least_risk(run), last=last_risk(run))
+
+    @conclusion("on one spike, more momentum ends lower")
+    def momentum_helps(self) -> Findings:
+        for signal in self.one_spike:
+            for less, more in pairwise(signal.rescaled):
+                yield below(more, lower=last_risk(more), higher=last_risk(less))
+
+    @conclusion("on one spike it ends below the best plain round and tuned ridge")
+    def beats_rivals(self) -> Findings:
+        for plain, rescaled in self.one_spike:
+            for rival in (least_risk(plain), plain.selection.tuned_ridge_risk):
+                yield below(rescaled[-1], lower=last_risk(rescaled[-1]), higher=rival)
+
+    @conclusion("on one spike, no rescaled run clearly leaves its theory")
+    def theory_holds(self) -> Findings:
+        for signal in self.one_spike:
+            for run in signal.rescaled:
+                yield evidence.follows_theory(run, MARGIN)
+
+    @conclusion("rescaling explicit matrices gives the same risks")
+    def engines_agree(self) -> Findings:
+        yield evidence.same_risks(self.by_id[ON_MATRICES], self.main)
+
+    @conclusion("with the most momentum, the weaker spikes are still falling")
+    def still_falling(self) -> Findings:
+        for run in (self.weak.rescaled[-1], self.faint.rescaled[-1]):
+            earlier = risk_at(run, run.config.T * 3 // 4)
+            yield below(run, lower=last_risk(run), higher=earlier)
+
+    @conclusion("the faint spike is below PCA's threshold")
+    def too_faint_for_pca(self) -> Findings:
+        yield below(self.faint.plain, lower=self.faint.law.s, higher=self.faint.law.threshold)
+
+    @conclusion("momentum alone helps, but less")
+    def momentum_alone(self) -> Findings:
+        unscaled = least_risk(self.unscaled)
+        yield below(self.unscaled, lower=unscaled, higher=least_risk(self.strong.plain))
+        yield below(self.unscaled, lower=last_risk(self.main), higher=unscaled)
+
+    @conclusion("momentum alone leaves a U")
+    def momentum_alone_turns(self) -> Findings:
+        yield from evidence.has_a_u([self.unscaled])
+
+    @conclusion("the top component is better still")
+    def pca_wins(self) -> Findings:
+        yield below(self.main, lower=self.strong.top_component, higher=last_risk(self.main))
+
+    @conclusion("a multiplier helps ridge too, but less")
+    def multiplier_helps_ridge(self) -> Findings:
+        plain = self.strong.plain
+        yield below(self.main, lower=last_risk(self.main), higher=self.rescaled_ridge)
+        yield below(plain, lower=self.rescaled_ridge, higher=plain.selection.tuned_ridge_risk)
+
+    @conclusion("with noiseless labels, the settled risk can exceed round 0's")
+    def can_hurt(self) -> Findings:
+        run = self.strong.rescaled[0]
+        risk = theory.of(altered(run.config, sigma=0)).best_curves.risk
+        yield below(run, lower=risk[0], higher=risk[-1])
+
+    @conclusion("on two spikes the U comes back")
+    def two_spikes_turn(self) -> Findings:
+        yield from evidence.has_a_u(self.two_spikes.rescaled)
+
+    @conclusion("tuned ridge is better on the power law and off the spike")
+    def ridge_wins(self) -> Findings:
+        for run in self.power_law.rescaled + self.off_spike.rescaled:
+            yield below(run, lower=run.selection.tuned_ridge_risk, higher=least_risk(run))
 
     def draw(self, figure: Figure) -> None:
         axes = figure.subplots(1, 3)

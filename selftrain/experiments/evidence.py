@@ -44,11 +44,10 @@ class Estimate:
         return bool(self.value + self.half < least)
 
 
-def below(run: Run, **two: Estimate | float) -> Finding:
-    """The finding that the first of two named values is surely below the second."""
-    lower, higher = two.values()
+def below(run: Run, *, lower: Estimate | float, higher: Estimate | float) -> Finding:
+    """The finding that `lower` is surely below `higher`."""
     estimate = lower if isinstance(lower, Estimate) else Estimate(lower, 0)
-    return finding(run, estimate.surely_below(higher), **two)
+    return finding(run, estimate.surely_below(higher), lower=lower, higher=higher)
 
 
 def risk_at(run: Run, t: int) -> Estimate:
@@ -72,8 +71,11 @@ def regret(run: Run, rule: str) -> Estimate:
 def best(run: Run) -> str:
     """The simulated best round, marked if it is merely the last, or if the trials do not resolve it."""
     chosen = run.selection
-    mark = "≥" if chosen.at_horizon and run.config.T else "" if chosen.resolved else "≈"
-    return "any" if run.config.T and is_still(run, 0) else f"{mark}{chosen.t_star_true}"
+    if run.config.T and is_still(run, 0):
+        return "any"
+    if run.config.T and chosen.at_horizon:
+        return f"≥{chosen.t_star_true}"
+    return f"{chosen.t_star_true}" if chosen.resolved else f"≈{chosen.t_star_true}"
 
 
 def theory_round(run: Run) -> int:

@@ -12,10 +12,11 @@ from selftrain.experiments.section import (
     EARLIER_RELEASE,
     LACKING,
     PAPER,
-    Conclusions,
+    Findings,
     Measured,
     Section,
     claim,
+    conclusion,
     finding,
     ids,
 )
@@ -58,35 +59,35 @@ class FiniteN(Section):
         self.exact_gaps = np.array([run.curve.theory_R[0] - run.curve.closed_form_R[0] for run in self.sizes])
         self.scaled_gaps = self.exact_gaps * [run.config.n for run in self.sizes]
 
-    def conclusions(self) -> Conclusions:
-        worst, scaled = self.worst, self.scaled_gaps
-        return {
-            "the gap falls as 1/n": [
-                finding(run, 0 < scaled.max() < ABOUT * gap, n_times_gap=gap, largest=scaled.max())
-                for run, gap in zip(self.sizes, scaled, strict=True)
-            ],
-            "the theorem is far off for a spike above n": [
-                finding(
-                    worst,
-                    self.worst_ratio > 2 and worst.settings["spike"] > worst.config.n,
-                    ratio=self.worst_ratio,
-                )
-            ],
-            "the equivalent is close to the exact mean": [
-                below(run, gap=_gap_of_the_equivalent(run), margin=evidence.finite_size_margin(run))
-                for run in self.cells
-            ],
-            "the one term closes the gap": [
-                below(run, gap=_gap_with_leak(run), margin=evidence.finite_size_margin(run))
-                for run in self.cells
-            ],
-            "it does less well nearer to ρ = 1": [
-                below(self.near_square, gap_on_the_grid=self.gap, gap=self.near_square_gap)
-            ],
-            "the theorem's round costs little": [
-                below(run, cost=_cost_of_the_limits_round(run), largest_gap=self.gap) for run in self.cells
-            ],
-        }
+    @conclusion("the gap falls as 1/n")
+    def falls_as_one_over_n(self) -> Findings:
+        largest = self.scaled_gaps.max()
+        for run, gap in zip(self.sizes, self.scaled_gaps, strict=True):
+            yield finding(run, 0 < largest < ABOUT * gap, n_times_gap=gap, largest=largest)
+
+    @conclusion("the theorem is far off for a spike above n")
+    def far_off(self) -> Findings:
+        is_above_n = self.worst.settings["spike"] > self.worst.config.n
+        yield finding(self.worst, is_above_n and self.worst_ratio > 2, ratio=self.worst_ratio)
+
+    @conclusion("the equivalent is close to the exact mean")
+    def equivalent_is_close(self) -> Findings:
+        for run in self.cells:
+            yield below(run, lower=_gap_of_the_equivalent(run), higher=evidence.finite_size_margin(run))
+
+    @conclusion("the one term closes the gap")
+    def leak_explains_it(self) -> Findings:
+        for run in self.cells:
+            yield below(run, lower=_gap_with_leak(run), higher=evidence.finite_size_margin(run))
+
+    @conclusion("it does less well nearer to ρ = 1")
+    def worse_near_square(self) -> Findings:
+        yield below(self.near_square, lower=self.gap, higher=self.near_square_gap)
+
+    @conclusion("the theorem's round costs little")
+    def round_is_good(self) -> Findings:
+        for run in self.cells:
+            yield below(run, lower=_cost_of_the_limits_round(run), higher=self.gap)
 
     def draw(self, figure: Figure) -> None:
         left, right = figure.subplots(1, 2)

@@ -1,6 +1,7 @@
 """Whether iterated GCV finds when to stop, by how far it ends above the best fixed round."""
 
 from collections.abc import Mapping
+from itertools import chain
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -21,10 +22,11 @@ from selftrain.experiments.section import (
     EARLIER_RELEASE,
     LACKING,
     PAPER,
-    Conclusions,
+    Findings,
     Measured,
     Section,
     claim,
+    conclusion,
     finding,
     ids,
 )
@@ -41,13 +43,11 @@ MAIN = "igcv_rho2"
 
 WEAK, STRONG = (2, 5, 10, 25, 50, 100), (250, 1000, 10000)
 QUIET, NOISY = atlas.NOISES[:3], atlas.NOISES[3:]
-GRID = [
-    *ids("igcv_atlas_rho{}_spikes{}_sigma{}", (1.5, 2, 2.5, 3, 5, 8), WEAK + STRONG, atlas.NOISES),
-    *ids("igcv_atlas_rho1.2_a_spikes{}_sigma{}", WEAK, QUIET),
-    *ids("igcv_atlas_rho1.2_b_spikes{}_sigma{}", WEAK, NOISY),
-    *ids("igcv_atlas_rho1.2_c_spikes{}_sigma{}", STRONG, QUIET),
-    *ids("igcv_atlas_rho1.2_d_spikes{}_sigma{}", STRONG, NOISY),
-]
+GRID = ids("igcv_atlas_rho{}_spikes{}_sigma{}", (1.5, 2, 2.5, 3, 5, 8), WEAK + STRONG, atlas.NOISES)
+GRID += ids("igcv_atlas_rho1.2_a_spikes{}_sigma{}", WEAK, QUIET)
+GRID += ids("igcv_atlas_rho1.2_b_spikes{}_sigma{}", WEAK, NOISY)
+GRID += ids("igcv_atlas_rho1.2_c_spikes{}_sigma{}", STRONG, QUIET)
+GRID += ids("igcv_atlas_rho1.2_d_spikes{}_sigma{}", STRONG, NOISY)
 HARDEST = f"_spikes{STRONG[-1]}_sigma{NOISY[-1]}"  # the end of those runs' ids
 FLATTEST = "igcv_atlas_rho1.2_b_spikes25_sigma1"
 FEW_ROWS, MANY_ROWS = "igcv_size_n50", "igcv_size_n800"
@@ -67,12 +67,12 @@ MOSTLY = 0.8  # of the trials
 
 class IteratedGCV(Section):
     name = "igcv"
-    needs = (*EXACT, *EXPECTED, *GRID, *IN_THE_TABLE, *RIDGES, *(run_id for pair in PAIRS for run_id in pair))
+    needs = tuple(chain(EXACT, EXPECTED, GRID, IN_THE_TABLE, RIDGES, *PAIRS))
     background = (
-        *ids("igcv_size_n{}", (100, 200, 400)),
-        *ids("igcv_size_flat_n{}", (50, 200, 800)),
-        *ids("igcv_size_{}_n{}", ("large", "flat_large"), (3000, 10000, 100000)),
-        *ids("igcv_alpha{}", (0.5, 0.75, 1, 1.25, 1.5)),
+        ids("igcv_size_n{}", (100, 200, 400))
+        + ids("igcv_size_flat_n{}", (50, 200, 800))
+        + ids("igcv_size_{}_n{}", ("large", "flat_large"), (3000, 10000, 100000))
+        + ids("igcv_alpha{}", (0.5, 0.75, 1, 1.25, 1.5))
     )
 
     def __init__(self, runs: Mapping[str, Run]) -> None:
@@ -101,48 +101,47 @@ class IteratedGCV(Section):
         self.without_ridge = mean_over_trials(ridgeless, without_ridge)
         self.change_by_ridge = mean_over_trials(ridgeless, with_ridge - without_ridge)
 
-    def conclusions(self) -> Conclusions:
-        few, many = self.pick([FEW_ROWS, MANY_ROWS])
+    @conclusion("mean iGCV is least at the best round")
+    def right_on_average(self) -> Findings:
+        for run in self.expected:
+            by_igcv = run.selection.t_star_igcv
+            yield finding(run, by_igcv == theory_round(run), by_igcv=by_igcv)
+
+    @conclusion("it ends little above the best round in the median setting")
+    def costs_little(self) -> Findings:
+        yield below(self.helped[0], lower=self.median, higher=LITTLE)
+
+    @conclusion("it does worst at the strongest spike and the most noise")
+    def hardest_corner(self) -> Findings:
         worst = max(self.cells, key=excess)
-        return {
-            "mean iGCV is least at the best round": [
-                finding(
-                    run, run.selection.t_star_igcv == theory_round(run), by_igcv=run.selection.t_star_igcv
-                )
-                for run in self.expected
-            ],
-            "it ends little above the best round in the median setting": [
-                below(self.helped[0], median_over_the_grid=self.median, limit=LITTLE)
-            ],
-            "it does worst at the strongest spike and the most noise": [
-                finding(worst, worst in self.hardest, excess=excess(worst))
-            ],
-            "it does worse with fewer rows": [
-                below(few, with_more_rows=regret(many, "igcv"), regret=regret(few, "igcv")),
-                below(few, with_more_rows=excess(many), excess=excess(few)),
-            ],
-            "it misses the round more often near ρ = 1": [
-                below(
-                    run,
-                    near_1=self.by_id[FLATTEST].selection.share_within_1_high,
-                    here=run.selection.share_within_1_low,
-                )
-                for run in self.expected
-            ],
-            "paired runs share their data": [
-                finding(
-                    run, run.config.seed == first.config.seed, seed=run.config.seed, first=first.config.seed
-                )
-                for first, *others in (self.ridges, *self.pairs)
-                for run in others
-            ],
-            "expected leverage mostly picks exact iGCV's round": [
-                below(self.pairs[0][0], limit=MOSTLY, share_over_all_pairs=self.agreement)
-            ],
-            "a choice among ridges lowers the risk": [
-                below(self.ridges[0], change=self.change_by_ridge, limit=0)
-            ],
-        }
+        yield finding(worst, worst in self.hardest, excess=excess(worst))
+
+    @conclusion("it does worse with fewer rows")
+    def needs_rows(self) -> Findings:
+        few, many = self.pick([FEW_ROWS, MANY_ROWS])
+        yield below(few, lower=regret(many, "igcv"), higher=regret(few, "igcv"))
+        yield below(few, lower=excess(many), higher=excess(few))
+
+    @conclusion("it misses the round more often near ρ = 1")
+    def misses_when_flat(self) -> Findings:
+        near_1 = self.by_id[FLATTEST].selection.share_within_1_high
+        for run in self.expected:
+            yield below(run, lower=near_1, higher=run.selection.share_within_1_low)
+
+    @conclusion("paired runs share their data")
+    def same_data(self) -> Findings:
+        for first, *others in [self.ridges, *self.pairs]:
+            for run in others:
+                seed, first_seed = run.config.seed, first.config.seed
+                yield finding(run, seed == first_seed, seed=seed, first=first_seed)
+
+    @conclusion("expected leverage mostly picks exact iGCV's round")
+    def leverages_agree(self) -> Findings:
+        yield below(self.pairs[0][0], lower=MOSTLY, higher=self.agreement)
+
+    @conclusion("a choice among ridges lowers the risk")
+    def ridges_help(self) -> Findings:
+        yield below(self.ridges[0], lower=self.change_by_ridge, higher=0)
 
     def draw(self, figure: Figure) -> None:
         left, right = figure.subplots(1, 2)

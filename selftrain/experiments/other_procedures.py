@@ -1,6 +1,7 @@
 """Other procedures and other rows: filtering, rows of unequal length, and the small controls."""
 
 from collections.abc import Mapping
+from itertools import chain
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -9,7 +10,16 @@ from selftrain.configs import altered
 from selftrain.experiments import drawing, evidence
 from selftrain.experiments.drawing import BLACK, BLUE, GREEN, PINK, RED, SKY
 from selftrain.experiments.evidence import Estimate, below, decided, least_risk, risk_at
-from selftrain.experiments.section import LACKING, Conclusions, Measured, Section, claim, finding, ids
+from selftrain.experiments.section import (
+    LACKING,
+    Findings,
+    Measured,
+    Section,
+    claim,
+    conclusion,
+    finding,
+    ids,
+)
 from selftrain.generator import theory
 from selftrain.tables.view import Run
 from selftrain.validator import logbook
@@ -46,27 +56,21 @@ ORDER_OF_MAGNITUDE = 10
 
 class OtherProcedures(Section):
     name = "other_procedures"
-    needs = (
-        *ON_SPIKE,
-        *OFF_SPIKE,
-        ALL_DRAWN,
-        *QUIET,
-        *BOTH_ENGINES,
-        *INDEPENDENT,
-        UNEQUAL,
-        STUDENT,
-        *CONTROLS,
+    needs = tuple(
+        chain(
+            ON_SPIKE, OFF_SPIKE, [ALL_DRAWN], QUIET, BOTH_ENGINES, INDEPENDENT, [UNEQUAL, STUDENT], CONTROLS
+        )
     )
     background = (
-        *ids("filter_{}_spike_40_of_160", ("on", "off")),
-        "filter_off_spike_none_n_fresh160",
-        *ids("control_{}", ("tall", "reused")),
-        *ids("rows_{}_gaussian", ("spike", "power_law")),
-        *ids("rows_unequal_{}", ("power_law", "ridge")),
-        *ids("control_rows_n_fresh{}", (250, 750)),
-        *ids("shift_covariance_fresh_spikes{}", (1, 25, 1000)),
-        *ids("kept_rows_ridge{}_design{}", (0, 0.5), ("fresh", "reused", "labelled", "accumulate")),
-        *ids("double_descent_{}_rho{}", ("spike", "power_law"), DESCENT_RHOS),
+        ids("filter_{}_spike_40_of_160", ("on", "off"))
+        + ids("filter_off_spike_none_n_fresh{}", (160,))
+        + ids("control_{}", ("tall", "reused"))
+        + ids("rows_{}_gaussian", ("spike", "power_law"))
+        + ids("rows_unequal_{}", ("power_law", "ridge"))
+        + ids("control_rows_n_fresh{}", (250, 750))
+        + ids("shift_covariance_fresh_spikes{}", (1, 25, 1000))
+        + ids("kept_rows_ridge{}_design{}", (0, 0.5), ("fresh", "reused", "labelled", "accumulate"))
+        + ids("double_descent_{}_rho{}", ("spike", "power_law"), DESCENT_RHOS)
     )
     margin = MARGIN
 
@@ -84,64 +88,66 @@ class OtherProcedures(Section):
             for run, label in zip(self.pick(CONTROLS), CONTROLS.values(), strict=True)
         }
 
-    def conclusions(self) -> Conclusions:
+    @conclusion("filtering helps on the spike")
+    def filter_helps(self) -> Findings:
         plain, *filtered = self.on_spike
-        plain_off, *_, strictest_off = self.off_spike
-        return {
-            "filtering helps on the spike": [
-                below(run, least=least_risk(run), unfiltered=least_risk(plain)) for run in filtered
-            ],
-            "a filter beats fitting all that it draws": [
-                below(filtered[0], least=least_risk(filtered[0]), all_drawn=least_risk(self.all_drawn))
-            ],
-            "no filtered run clearly leaves its theory": [
-                evidence.follows_theory(run, MARGIN) for run in filtered
-            ],
-            "filtering explicit matrices gives the same risks": [
-                evidence.same_risks(*self.pick(BOTH_ENGINES))
-            ],
-            "off the spike, a filter keeps more signal and more noise": [
-                each
-                for run, unfiltered in ((strictest_off, plain_off), (self.quiet_filtered, self.quiet))
-                for each in (
-                    below(run, bias=_in_round_1(run, "sim_B"), unfiltered=_in_round_1(unfiltered, "sim_B")),
-                    below(
-                        run, unfiltered=_in_round_1(unfiltered, "sim_V"), variance=_in_round_1(run, "sim_V")
-                    ),
-                )
-            ],
-            "that hurts with noisy labels": [
-                below(strictest_off, unfiltered=risk_at(plain_off, 1), round_1=risk_at(strictest_off, 1))
-            ],
-            "that helps with clean labels": [
-                below(
-                    self.quiet_filtered,
-                    round_1=risk_at(self.quiet_filtered, 1),
-                    unfiltered=risk_at(self.quiet, 1),
-                )
-            ],
-            "off the spike, no filter lowers the least risk": [
-                finding(
-                    run,
-                    not least_risk(run).surely_below(least_risk(unfiltered)),
-                    least=least_risk(run),
-                    unfiltered=least_risk(unfiltered),
-                )
-                for unfiltered, *others in (self.off_spike, self.pick(QUIET))
-                for run in others
-            ],
-            "with clean labels, round 0 is better than round 1": [
-                below(run, round_0=risk_at(run, 0), round_1=risk_at(run, 1)) for run in self.pick(QUIET)
-            ],
-            "independent entries follow the Gaussian theory": [
-                below(run, gap=np.abs(run.curve.sim_risk / run.curve.theory_R - 1).max(), margin=MARGIN)
-                for run in self.independent
-            ],
-            "unequal rows do not": [
-                below(self.unequal, gaussian=self.gaussian_risk[0], round_0=risk_at(self.unequal, 0))
-            ],
-            "their own exact mean holds": [evidence.follows_theory(self.unequal, margin=0)],
-        }
+        for run in filtered:
+            yield below(run, lower=least_risk(run), higher=least_risk(plain))
+
+    @conclusion("a filter beats fitting all that it draws")
+    def same_rows(self) -> Findings:
+        mildest = self.on_spike[1]
+        yield below(mildest, lower=least_risk(mildest), higher=least_risk(self.all_drawn))
+
+    @conclusion("no filtered run clearly leaves its theory")
+    def theory_holds(self) -> Findings:
+        for run in self.on_spike[1:]:
+            yield evidence.follows_theory(run, MARGIN)
+
+    @conclusion("filtering explicit matrices gives the same risks")
+    def engines_agree(self) -> Findings:
+        yield evidence.same_risks(*self.pick(BOTH_ENGINES))
+
+    @conclusion("off the spike, a filter keeps more signal and more noise")
+    def keeps_both(self) -> Findings:
+        for run, plain in ((self.off_spike[-1], self.off_spike[0]), (self.quiet_filtered, self.quiet)):
+            yield below(run, lower=_in_round_1(run, "sim_B"), higher=_in_round_1(plain, "sim_B"))
+            yield below(run, lower=_in_round_1(plain, "sim_V"), higher=_in_round_1(run, "sim_V"))
+
+    @conclusion("that hurts with noisy labels")
+    def hurts_when_noisy(self) -> Findings:
+        plain, *_, strictest = self.off_spike
+        yield below(strictest, lower=risk_at(plain, 1), higher=risk_at(strictest, 1))
+
+    @conclusion("that helps with clean labels")
+    def helps_when_clean(self) -> Findings:
+        yield below(self.quiet_filtered, lower=risk_at(self.quiet_filtered, 1), higher=risk_at(self.quiet, 1))
+
+    @conclusion("off the spike, no filter lowers the least risk")
+    def no_gain_off_spike(self) -> Findings:
+        for plain, *filtered in (self.off_spike, self.pick(QUIET)):
+            for run in filtered:
+                least, unfiltered = least_risk(run), least_risk(plain)
+                yield finding(run, not least.surely_below(unfiltered), least=least, unfiltered=unfiltered)
+
+    @conclusion("with clean labels, round 0 is better than round 1")
+    def clean_needs_no_round(self) -> Findings:
+        for run in self.pick(QUIET):
+            yield below(run, lower=risk_at(run, 0), higher=risk_at(run, 1))
+
+    @conclusion("independent entries follow the Gaussian theory")
+    def universal(self) -> Findings:
+        for run in self.independent:
+            gaps = np.abs(run.curve.sim_risk / run.curve.theory_R - 1)
+            yield below(run, lower=gaps.max(), higher=MARGIN)
+
+    @conclusion("unequal rows do not")
+    def not_universal(self) -> Findings:
+        yield below(self.unequal, lower=self.gaussian_risk[0], higher=risk_at(self.unequal, 0))
+
+    @conclusion("their own exact mean holds")
+    def corrected_theory_holds(self) -> Findings:
+        yield evidence.follows_theory(self.unequal, margin=0)
 
     def draw(self, figure: Figure) -> None:
         left, middle, right = figure.subplots(1, 3)

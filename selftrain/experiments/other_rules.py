@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from selftrain.experiments import drawing
 from selftrain.experiments.drawing import BLACK, BLUE, GREEN, PINK, RED, SKY, YELLOW
 from selftrain.experiments.evidence import Estimate, below, least_risk, mean_over_trials, picked_risks, regret
-from selftrain.experiments.section import Conclusions, Section, finding
+from selftrain.experiments.section import Findings, Section, conclusion, finding
 from selftrain.tables.schema import Floats
 from selftrain.tables.view import Run
 
@@ -47,39 +47,43 @@ class OtherRules(Section):
         self.weak = self.pick(WEAK)
         self.main = self.by_id[MAIN]
 
-    def conclusions(self) -> Conclusions:
-        pooled = {run: _lead(run, run.trials.pooled) for run in self.runs}
-        mixed = self.by_id[MIXED]
-        return {
-            "leave-one-out has about iGCV's regret": [
-                below(
-                    run,
-                    gap=abs(regret(run, "loo").value - run.selection.regret),
-                    half_interval=regret(run, "igcv").half,
-                )
-                for run in self.runs
-            ],
-            "a hold-out split is worse": [
-                below(run, lead=_lead(run, run.trials.holdout), limit=0) for run in self.runs
-            ],
-            "pooled is better in strong directions": [
-                below(run, limit=0, lead=pooled[run]) for run in self.strong
-            ],
-            "pooled is not clearly better elsewhere": [
-                finding(run, pooled[run].value <= pooled[run].half, lead=pooled[run]) for run in self.weak
-            ],
-            "pooled is worse with signal in both kinds of direction": [
-                below(mixed, lead=pooled[mixed], limit=0)
-            ],
-            "the pilot beats both in strong directions": [
-                below(run, pilot=pilot(run), rival=rival)
-                for run in self.strong
-                for rival in (least_risk(run), run.selection.tuned_ridge_risk)
-            ],
-            "the pilot loses to ridge elsewhere": [
-                below(run, ridge=run.selection.tuned_ridge_risk, pilot=pilot(run)) for run in self.weak
-            ],
-        }
+    @conclusion("leave-one-out has about iGCV's regret")
+    def loo_ties(self) -> Findings:
+        for run in self.runs:
+            gap = abs(regret(run, "loo").value - run.selection.regret)
+            yield below(run, lower=gap, higher=regret(run, "igcv").half)
+
+    @conclusion("a hold-out split is worse")
+    def holdout_loses(self) -> Findings:
+        for run in self.runs:
+            yield below(run, lower=_lead(run, run.trials.holdout), higher=0)
+
+    @conclusion("pooled is better in strong directions")
+    def pooled_wins(self) -> Findings:
+        for run in self.strong:
+            yield below(run, lower=0, higher=_lead(run, run.trials.pooled))
+
+    @conclusion("pooled is not clearly better elsewhere")
+    def pooled_has_no_lead(self) -> Findings:
+        for run in self.weak:
+            lead = _lead(run, run.trials.pooled)
+            yield finding(run, lead.value <= lead.half, lead=lead)
+
+    @conclusion("pooled is worse with signal in both kinds of direction")
+    def pooled_loses(self) -> Findings:
+        run = self.by_id[MIXED]
+        yield below(run, lower=_lead(run, run.trials.pooled), higher=0)
+
+    @conclusion("the pilot beats both in strong directions")
+    def pilot_wins(self) -> Findings:
+        for run in self.strong:
+            for rival in (least_risk(run), run.selection.tuned_ridge_risk):
+                yield below(run, lower=pilot(run), higher=rival)
+
+    @conclusion("the pilot loses to ridge elsewhere")
+    def pilot_loses(self) -> Findings:
+        for run in self.weak:
+            yield below(run, lower=run.selection.tuned_ridge_risk, higher=pilot(run))
 
     def draw(self, figure: Figure) -> None:
         figure.set_size_inches(8, 4.2)

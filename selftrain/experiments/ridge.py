@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,17 @@ from scipy.optimize import brentq
 from selftrain.experiments import atlas, drawing
 from selftrain.experiments.drawing import BLUE, RED
 from selftrain.experiments.evidence import Estimate, below, decided, risk_at, theory_round
-from selftrain.experiments.section import PAPER, Case, Conclusions, Measured, Section, claim, finding, ids
+from selftrain.experiments.section import (
+    PAPER,
+    Case,
+    Findings,
+    Measured,
+    Section,
+    claim,
+    conclusion,
+    finding,
+    ids,
+)
 from selftrain.experiments.words import rounded, series
 from selftrain.generator.theory.horizon import answers
 from selftrain.generator.theory.laws import OneSpike
@@ -36,6 +47,7 @@ CONTESTS = {
     f"ridge_rival_spikes{s}": ids("ridge_spikes{}_ridge{}", [s], ridges) for s, ridges in RIDGES.items()
 }
 CONTESTS |= {f"ridge_rival_strong_spikes{s}": [f"ridge_spikes{s}"] for s in (10**5, 10**6)}
+RIDGE_FITS = list(chain.from_iterable(CONTESTS.values()))
 MAIN = "ridge_rival_spikes25"
 RIDGE_FIRST = ids("ridge_first_power_law_ridge{}", (0.005, 0.01, 0.02))
 LEAST_STRONG = 100  # the least spike at which the formulas are judged
@@ -104,7 +116,7 @@ class Setting:
 
 class AgainstRidge(Section):
     name = "ridge"
-    needs = (*CONTESTS, *(run_id for ridges in CONTESTS.values() for run_id in ridges), *RIDGE_FIRST, *STRONG)
+    needs = tuple(chain(CONTESTS, RIDGE_FITS, RIDGE_FIRST, STRONG))
     background = ids("ridge_first_spikes{}_ridge{}", (25, 100, 1000, 10000), (0.3, 1, 3))
     least_strong = LEAST_STRONG
 
@@ -133,36 +145,34 @@ class AgainstRidge(Section):
         self.risk_errors = [abs(law.least_risk / exact.theory_best_risk - 1) for law, exact in laws]
         self.median_error = float(np.median(self.risk_errors))
 
-    def conclusions(self) -> Conclusions:
+    @conclusion("the formula's round is at most one off")
+    def round_is_near(self) -> Findings:
+        for run, error in zip(self.strong, self.round_errors, strict=True):
+            yield finding(run, error <= 1, rounds_off=error)
+
+    @conclusion("self-training wins in one window or in none")
+    def one_window(self) -> Findings:
+        for setting in self.settings:
+            yield finding(self.run, setting.has_one_window, setting=setting, ends=setting.window)
+
+    @conclusion("the main setting has a window, and some other has none")
+    def windows_differ(self) -> Findings:
+        all_have_one = all(setting.window for setting in self.settings)
+        yield finding(self.run, self.main.window and not all_have_one, ends=self.main.window)
+
+    @conclusion("no simulated contest clearly goes against the window")
+    def contests_agree(self) -> Findings:
         window = self.main.window
+        for contest in self.contests:
+            run, self_training, ridge = contest
+            is_inside = bool(window) and window[0] < run.settings["spike"] < window[-1]
+            yield finding(run, contest.is_won in (None, is_inside), self_training=self_training, ridge=ridge)
+
+    @conclusion("ridge first beats both on the power law")
+    def both_together(self) -> Findings:
         combined = self.ridge_first.selection
-        return {
-            "the formula's round is at most one off": [
-                finding(each, error <= 1, rounds_off=error)
-                for each, error in zip(self.strong, self.round_errors, strict=True)
-            ],
-            "self-training wins in one window or in none": [
-                finding(self.run, each.has_one_window, setting=each, ends=each.window)
-                for each in self.settings
-            ],
-            "the main setting has a window, and some other has none": [
-                finding(self.run, window and not all(each.window for each in self.settings), ends=window)
-            ],
-            "no simulated contest clearly goes against the window": [
-                finding(
-                    each.run,
-                    each.is_won
-                    in (None, bool(window) and window[0] < each.run.settings["spike"] < window[-1]),
-                    self_training=each.self_training,
-                    ridge=each.ridge,
-                )
-                for each in self.contests
-            ],
-            "ridge first beats both on the power law": [
-                below(self.ridge_first, risk=combined.theory_best_risk, rival=rival)
-                for rival in (self.ridgeless, combined.tuned_ridge_risk)
-            ],
-        }
+        for rival in (self.ridgeless, combined.tuned_ridge_risk):
+            yield below(self.ridge_first, lower=combined.theory_best_risk, higher=rival)
 
     def draw(self, figure: Figure) -> None:
         ax = figure.subplots()

@@ -1,7 +1,7 @@
 """What a section of the report is made of: its runs, its conclusions, its figure and its claims."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import product, starmap
 from typing import Any, ClassVar, NamedTuple
 
@@ -34,7 +34,19 @@ def finding(run: Run, holds: object, **values: object) -> Finding:
     return Finding(run, holds, values)
 
 
-Conclusions = dict[str, list[Finding]]
+Findings = Iterator[Finding]
+
+
+class Conclusion(NamedTuple):
+    """Something that the prose says of the runs. If it is false for one of them, the build stops."""
+
+    statement: str
+    findings: Callable[[Any], Findings]  # from its section
+
+
+def conclusion(statement: str) -> Callable[[Callable[[Any], Findings]], Conclusion]:
+    """Make a section's method a conclusion. It yields a finding for each run that this rests on."""
+    return lambda findings: Conclusion(statement, findings)
 
 
 class Measured(NamedTuple):
@@ -78,15 +90,20 @@ class Section(ABC):
 
     def __init__(self, runs: Mapping[str, Run]) -> None:
         self.by_id = {run_id: runs[run_id] for run_id in self.needs}
-        related = [runs[run_id] for run_id in (*self.needs, *self.background) if run_id in runs]
+        related = [runs[run_id] for run_id in self.run_ids() if run_id in runs]
         self.experiments = list(dict.fromkeys(run.config.experiment for run in related))
 
     def pick(self, run_ids: Iterable[str]) -> list[Run]:
         return [self.by_id[run_id] for run_id in run_ids]
 
-    @abstractmethod
-    def conclusions(self) -> Conclusions:
-        """Each thing that the prose concludes, with a finding for each run that it rests on."""
+    @classmethod
+    def run_ids(cls) -> list[str]:
+        return [*cls.needs, *cls.background]
+
+    def conclusions(self) -> dict[str, list[Finding]]:
+        """Each conclusion's findings, by its statement."""
+        declared = [member for member in vars(type(self)).values() if isinstance(member, Conclusion)]
+        return {statement: list(findings(self)) for statement, findings in declared}
 
     @abstractmethod
     def draw(self, figure: Figure) -> None: ...

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from selftrain.experiments import drawing, evidence
 from selftrain.experiments.drawing import BLACK, COLOURS
 from selftrain.experiments.evidence import below, decided, least_risk, theory_curves
-from selftrain.experiments.section import PAPER, Conclusions, Measured, Section, claim, finding, ids
+from selftrain.experiments.section import PAPER, Findings, Measured, Section, claim, conclusion, finding, ids
 from selftrain.experiments.words import shown
 from selftrain.generator.theory.laws import OneSpike
 from selftrain.tables.view import Run
@@ -49,36 +49,38 @@ class Spikes(Section):
         self.narrow = self.pick([*POWER_LAWS, *DECAYS])
         self.wide = self.by_id[WIDE_POWER_LAW]
 
-    def conclusions(self) -> Conclusions:
+    @conclusion("with no spike the risk never turns")
+    def never_turns(self) -> Findings:
         steps = np.diff(self.flat.curve.theory_R)
+        yield finding(self.flat, len(set(np.sign(steps))) == 1, least_step=steps.min(), most=steps.max())
+
+    @conclusion("weak spikes fade first")
+    def weak_fade_first(self) -> Findings:
         in_order = np.array_equal(np.argsort(self.survival), np.argsort(self.strengths))
-        return {
-            "with no spike the risk never turns": [
-                finding(self.flat, len(set(np.sign(steps))) == 1, least_step=steps.min(), most=steps.max())
-            ],
-            "weak spikes fade first": [finding(self.several, in_order, survival=self.survival)],
-            "with signal on weak spikes too, round 0 is best": [
-                finding(
-                    self.several,
-                    all(evidence.above_least(self.several)[1:]),
-                    best=evidence.best(self.several),
-                )
-            ],
-            "the direction settles at PCA's overlap": [
-                below(run, gap=gap, margin=OVERLAP_MARGIN)
-                for run, gap in zip(self.long, self.overlap_gaps, strict=True)
-            ],
-            "the power law gives a U": evidence.has_a_u([self.power_law]),
-            "tuned ridge is better on the power laws with a small ρ": [
-                below(run, ridge=run.selection.tuned_ridge_risk, self_training=run.selection.theory_best_risk)
-                for run in self.narrow
-            ],
-            "self-training is better on the wide power law": [
-                below(
-                    self.wide, self_training=least_risk(self.wide), ridge=self.wide.selection.tuned_ridge_risk
-                )
-            ],
-        }
+        yield finding(self.several, in_order, survival=self.survival)
+
+    @conclusion("with signal on weak spikes too, round 0 is best")
+    def weak_signal_is_lost(self) -> Findings:
+        later_are_worse = all(evidence.above_least(self.several)[1:])
+        yield finding(self.several, later_are_worse, best=evidence.best(self.several))
+
+    @conclusion("the direction settles at PCA's overlap")
+    def settles(self) -> Findings:
+        for run, gap in zip(self.long, self.overlap_gaps, strict=True):
+            yield below(run, lower=gap, higher=OVERLAP_MARGIN)
+
+    @conclusion("the power law gives a U")
+    def power_law_turns(self) -> Findings:
+        yield from evidence.has_a_u([self.power_law])
+
+    @conclusion("tuned ridge is better on the power laws with a small ρ")
+    def ridge_wins(self) -> Findings:
+        for run in self.narrow:
+            yield below(run, lower=run.selection.tuned_ridge_risk, higher=run.selection.theory_best_risk)
+
+    @conclusion("self-training is better on the wide power law")
+    def ridge_loses(self) -> Findings:
+        yield below(self.wide, lower=least_risk(self.wide), higher=self.wide.selection.tuned_ridge_risk)
 
     def draw(self, figure: Figure) -> None:
         left, middle, right = figure.subplots(1, 3)

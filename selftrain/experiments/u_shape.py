@@ -12,10 +12,11 @@ from selftrain.experiments.section import (
     EARLIER_RELEASE,
     LACKING,
     PAPER,
-    Conclusions,
+    Findings,
     Measured,
     Section,
     claim,
+    conclusion,
     finding,
 )
 from selftrain.experiments.words import series, shown
@@ -38,24 +39,28 @@ class UShape(Section):
         self.rescaled = OneSpike.of(self.main.config).rescaled_risk(theory_curves(self.main))
         self.gaps = [np.abs(run.curve.closed_form_R / run.curve.theory_R - 1).max() for run in self.runs]
 
-    def conclusions(self) -> Conclusions:
-        main = self.main
-        return {
-            "the risk falls and then rises": evidence.has_a_u(self.runs),
-            "Theorem 3.2 is close to the exact mean": [
-                below(run, gap=gap, margin=evidence.finite_size_margin(run))
-                for run, gap in zip(self.runs, self.gaps, strict=True)
-            ],
-            "the theorem's V runs low": [
-                below(main, largest_ratio=(main.curve.closed_form_V / main.curve.theory_V).max(), limit=1)
-            ],
-            "the last model, rescaled, is far better than the best round": [
-                below(main, rescaled=self.rescaled[-1], half_the_best=main.selection.theory_best_risk / 2)
-            ],
-            "a fixed multiplier leaves a U": [
-                finding(main, 0 < self.rescaled.argmin() < main.config.T, least_at=self.rescaled.argmin())
-            ],
-        }
+    @conclusion("the risk falls and then rises")
+    def falls_and_rises(self) -> Findings:
+        yield from evidence.has_a_u(self.runs)
+
+    @conclusion("Theorem 3.2 is close to the exact mean")
+    def theorem_is_close(self) -> Findings:
+        for run, gap in zip(self.runs, self.gaps, strict=True):
+            yield below(run, lower=gap, higher=evidence.finite_size_margin(run))
+
+    @conclusion("the theorem's V runs low")
+    def variance_runs_low(self) -> Findings:
+        ratios = self.main.curve.closed_form_V / self.main.curve.theory_V
+        yield below(self.main, lower=ratios.max(), higher=1)
+
+    @conclusion("the last model, rescaled, is far better than the best round")
+    def only_length_is_lost(self) -> Findings:
+        yield below(self.main, lower=self.rescaled[-1], higher=self.main.selection.theory_best_risk / 2)
+
+    @conclusion("a fixed multiplier leaves a U")
+    def fixed_multiplier(self) -> Findings:
+        least_at = self.rescaled.argmin()
+        yield finding(self.main, 0 < least_at < self.main.config.T, least_at=least_at)
 
     def draw(self, figure: Figure) -> None:
         left, right = figure.subplots(1, 2, width_ratios=[3, 2])

@@ -8,7 +8,16 @@ from matplotlib.figure import Figure
 from selftrain.experiments import atlas, drawing
 from selftrain.experiments.drawing import GREY, RED
 from selftrain.experiments.evidence import decided, theory_round
-from selftrain.experiments.section import EARLIER_RELEASE, Conclusions, Measured, Section, claim, finding, ids
+from selftrain.experiments.section import (
+    EARLIER_RELEASE,
+    Findings,
+    Measured,
+    Section,
+    claim,
+    conclusion,
+    finding,
+    ids,
+)
 from selftrain.experiments.words import rounded, shown
 from selftrain.generator.theory.laws import OneSpike
 from selftrain.tables.view import Run
@@ -31,21 +40,17 @@ class WhenItHelps(Section):
         self.example = self.by_id[EXAMPLE]
         self.least_sigma = _least_sigma(self.example)
 
-    def conclusions(self) -> Conclusions:
-        return {
-            "the inequality says whether a later round is best": [
-                finding(
-                    run,
-                    (run.config.sigma > _least_sigma(run)) == (theory_round(run) > 0),
-                    least_sigma=_least_sigma(run),
-                    best_round=theory_round(run),
-                )
-                for run in self.cells
-            ],
-            "no run ends before its best round": [
-                finding(run, not run.selection.theory_at_horizon, T=run.config.T) for run in self.cells
-            ],
-        }
+    @conclusion("the inequality says whether a later round is best")
+    def inequality_holds(self) -> Findings:
+        for run in self.cells:
+            least_sigma, best_round = _least_sigma(run), theory_round(run)
+            agrees = (run.config.sigma > least_sigma) == (best_round > 0)
+            yield finding(run, agrees, least_sigma=least_sigma, best_round=best_round)
+
+    @conclusion("no run ends before its best round")
+    def enough_rounds(self) -> Findings:
+        for run in self.cells:
+            yield finding(run, not run.selection.theory_at_horizon, T=run.config.T)
 
     def draw(self, figure: Figure) -> None:
         axes = figure.subplots(1, len(SHOWN_NOISES), sharey=True)

@@ -43,20 +43,31 @@ def predict(
         equivalent_B=approximate.bias,
         exact_R=exact.risk,
     )
-    t_star = int(best_round(best.risk)) if best else None
-    first, least = by_round.theory_R[0], by_round.theory_R[t_star or 0]
     tuned = theories.tuned_ridge if at_any_error else theories.trusted_ridge
-    choice = PredictedChoice(
+    choice = _choice(best, closed, tuned)
+    facts = RunFacts(null_risk=null_risk(config), kappa=equivalent.kappa if equivalent else nan)
+    return Prediction(by_round, choice, facts)
+
+
+def _choice(
+    best: theory.Curves | None, closed: theory.Curves | None, tuned: theory.TunedRidge | None
+) -> PredictedChoice:
+    t_star, at_horizon, least, gain = None, None, nan, nan
+    if best:
+        risk = best.risk
+        t_star = int(best_round(risk))
+        at_horizon, least = t_star == len(risk) - 1, risk[t_star]
+        if risk[0] > 0:
+            gain = 1 - least / risk[0]
+    return PredictedChoice(
         t_star_theory=t_star,
-        t_star_closed_form=int(best_round(by_round.closed_form_R)) if closed else None,
+        t_star_closed_form=int(best_round(closed.risk)) if closed else None,
         tuned_ridge=tuned.ridge if tuned else nan,
         tuned_ridge_risk=tuned.risk if tuned else nan,
         theory_best_risk=least,
-        theory_gain=1 - least / first if first > 0 else nan,
-        theory_at_horizon=t_star == len(best.risk) - 1 if best else None,
+        theory_gain=gain,
+        theory_at_horizon=at_horizon,
     )
-    facts = RunFacts(null_risk=null_risk(config), kappa=equivalent.kappa if equivalent else nan)
-    return Prediction(by_round, choice, facts)
 
 
 def _padded(curves: theory.Curves | None, config: Config) -> theory.Curves:

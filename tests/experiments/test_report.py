@@ -77,11 +77,12 @@ def test_a_false_conclusion_stops_the_catalogues_own_runs_and_drops_the_section_
     runs = [run for run in published[1] if run.config.experiment == "u_shape"]
     assert list(report_on(runs).sections) == ["u_shape"]
     monkeypatch.setattr(
-        UShape, "conclusions", lambda it: {"it is so": [below(it.main, a=2.0, b=Estimate(1, 0.1))]}
+        UShape, "conclusions", lambda it: {"it is so": [below(it.main, lower=2.0, higher=Estimate(1, 0.1))]}
     )
     assert (report_on(runs).sections, list(report_on(runs).others)) == ({}, ["u_shape"])
     failure = (
-        'section u_shape:\n  "it is so" is false for run "u_shape_rho2": a = 2, b = 1.00 ± 0.10\nRestore'
+        'section u_shape:\n  "it is so" is false for run "u_shape_rho2": '
+        "lower = 2, higher = 1.00 ± 0.10\nRestore"
     )
     with pytest.raises(CheckError, match=failure):
         report_on([replace(run, config=project.catalogue()[run.run_id]) for run in runs])

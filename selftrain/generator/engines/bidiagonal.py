@@ -59,8 +59,12 @@ def _rescaled(config: Config, rng: np.random.Generator, trials: int) -> Block:
 
 def _fresh_round(config: Config, rng: np.random.Generator, models: Models, t: int) -> Step:
     phase = config.phases[min(t, 1)]
-    sizes = len(models.bulk), phase.rows, models.columns(t), config.p - config.tracked - 1
-    design = Banded(rng, *sizes, phase.ridge) if phase.ridge else Wishart(rng, *sizes)
+    trials, columns, others = len(models.bulk), models.columns(t), config.p - config.tracked - 1
+    design: Banded | Wishart
+    if phase.ridge:
+        design = Banded(rng, trials, phase.rows, columns, others, phase.ridge)
+    else:
+        design = Wishart(rng, trials, phase.rows, columns, others)
     if phase.keep_share < 1:
         return models.refit(t, Filtered(rng, phase, design, models.teachers(t)))
     return models.refit(t, design)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selftrain.configs.settings import T_FREEDOM, Settings
+from selftrain.configs.settings import T_FREEDOM, Phase, Settings
 from selftrain.configs.support import UNEQUAL_ROWS
 from selftrain.generator.spectrum import Array, Eigenspaces
 
@@ -60,12 +60,16 @@ def shared_limit(config: Settings) -> str | None:
         return f"it covers the {config.design} design only if later rounds have no ridge and no noise"
     if config.momentum and (config.design != "fresh" or config.keep_share < 1):
         return "it covers momentum only for fresh rows with no filter"
-    if config.covariates == "multivariate_t" and any(
-        phase.ridge or phase.keep_share < 1 or (phase.noise and phase.rows > phase.rank(config.p))
-        for phase in config.phases
-    ):
+    has_unequal_rows = config.covariates == "multivariate_t"
+    if has_unequal_rows and any(_weighs_rows(phase, config.p) for phase in config.phases):
         return "for rows of unequal length, it covers only unfiltered fits that pass through their labels"
     return None
+
+
+def _weighs_rows(phase: Phase, p: int) -> bool:
+    """Whether the fit would change if a row and its label were scaled together."""
+    cannot_fit_noise = phase.noise > 0 and phase.rows > phase.rank(p)
+    return phase.ridge > 0 or phase.keep_share < 1 or cannot_fit_noise
 
 
 class Batch:
@@ -84,7 +88,9 @@ class Batch:
         return [first, self._fits(1, self._spaces(1) if shifted else first.spaces)]
 
     def _spaces(self, t: int) -> Eigenspaces:
-        return Eigenspaces(*map(np.array, zip(*(Eigenspaces.of(c, t) for c in self.configs), strict=True)))
+        by_run = [Eigenspaces.of(config, t) for config in self.configs]
+        values, counts, signals = zip(*by_run, strict=True)
+        return Eigenspaces(np.array(values), np.array(counts), np.array(signals))
 
     def _fits(self, t: int, spaces: Eigenspaces) -> Fits:
         phases = [config.phases[t] for config in self.configs]

@@ -65,7 +65,8 @@ def is_open_ended(config: Config | Mapping[str, object]) -> bool:
     if not isinstance(config, Mapping):
         return False
     sweep = config.get("sweep")
-    return config.get("T") is None and not (isinstance(sweep, Mapping) and "T" in sweep)
+    is_swept = isinstance(sweep, Mapping) and "T" in sweep
+    return config.get("T") is None and not is_swept
 
 
 def _search(runs: Runs, solved: dict[str, Theories]) -> dict[str, Answer]:
@@ -74,7 +75,7 @@ def _search(runs: Runs, solved: dict[str, Theories]) -> dict[str, Answer]:
     unsure = runs
     for horizon in HORIZONS:
         if horizon != HORIZONS[0]:
-            unsure = {run_id: run.with_last_round(horizon) for run_id, run in unsure.items()}
+            unsure = {run_id: altered(run, T=horizon) for run_id, run in unsure.items()}
             for run_id, longer in zip(unsure, theory.solve(list(unsure.values()), BY_ROUND), strict=True):
                 solved[run_id] = longer._replace(tuned_ridge=solved[run_id].tuned_ridge)
         for run_id, last in _last_rounds(unsure, solved).items():
@@ -82,10 +83,11 @@ def _search(runs: Runs, solved: dict[str, Theories]) -> dict[str, Answer]:
             if last is not None:
                 found[run_id] = _ended(run, theories, max(last, 1))
             elif (end := theories.last_round) < horizon:
-                shorter = run.with_last_round(end)
+                shorter = altered(run, T=end)
                 found[run_id] = Answer(shorter, theories.up_to(end), is_certain=False, is_cut_short=True)
         unsure = {run_id: run for run_id, run in unsure.items() if run_id not in found}
-        if sum(each.config.T + 1 for each in found.values()) + (horizon + 1) * len(unsure) > MAX_ROWS:
+        rows_found = sum(each.config.T + 1 for each in found.values())
+        if rows_found + (horizon + 1) * len(unsure) > MAX_ROWS:
             raise InputError(f"these runs need over {MAX_ROWS:,} rounds in all; thin the grid, or give T")
         if not unsure:
             break
@@ -98,7 +100,7 @@ def _ended(run: Config, theories: Theories, last: int) -> Answer:
     levels_off = bool(risk.argmin() == last) and last_round_that_can_help(run) is None
     if last == last_round_that_can_help(run):
         last += 1  # which shows that the risk has stopped falling
-    return Answer(run.with_last_round(last), theories.up_to(last), True, levels_off)
+    return Answer(altered(run, T=last), theories.up_to(last), is_certain=True, levels_off=levels_off)
 
 
 def last_round_that_can_help(run: Config) -> int | None:
