@@ -9,12 +9,14 @@ from matplotlib.figure import Figure
 
 from selftrain.configs import altered
 from selftrain.experiments import drawing, evidence
-from selftrain.experiments.drawing import BLACK, BLUE, GREEN, PINK
+from selftrain.experiments.drawing import BLACK, BLUE, GREEN, GREY, PINK
 from selftrain.experiments.evidence import below, last_risk, least_risk, risk_at
 from selftrain.experiments.section import Findings, Section, conclusion, finding, ids
 from selftrain.experiments.words import shown
 from selftrain.generator import theory
+from selftrain.generator.theory.batch import Batch
 from selftrain.generator.theory.laws import OneSpike
+from selftrain.generator.theory.rescaling import rescaled_first_fit
 from selftrain.tables.view import Run
 
 MOMENTA = {0: PINK, 0.5: GREEN, 0.8: BLUE}  # each with its colour
@@ -22,6 +24,7 @@ SIGNALS = ("strong", "weak", "faint", "two_spikes", "power_law", "off_spike")
 UNSCALED, ON_MATRICES = "averaged_strong_unscaled", "averaged_dense"
 
 MARGIN = 0.1  # of the risk, for the terms of order 1/n that the theory drops
+EARLY = 10  # a round by which the strong spike has settled, if it has no momentum
 RIDGES = np.geomspace(0.1, 1e4, 26)  # from which the best for a rescaled fit is picked
 
 
@@ -50,7 +53,7 @@ class Averaged(Section):
         UNSCALED,
         ON_MATRICES,
     )
-    margin = MARGIN
+    margin, early = MARGIN, EARLY
 
     def __init__(self, runs: Mapping[str, Run]) -> None:
         super().__init__(runs)
@@ -63,10 +66,7 @@ class Averaged(Section):
         self.one_spike = (self.strong, self.weak, self.faint)
         self.main = self.strong.rescaled[-1]
         self.unscaled = self.by_id[UNSCALED]
-
-        ridges = [altered(self.strong.plain.config, T=0, ridge=ridge) for ridge in RIDGES]
-        fits = (each.equivalent for each in theory.solve(ridges, ["equivalent"]))
-        self.rescaled_ridge = min(self.strong.law.rescaled_risk(fit.curves)[0] for fit in fits if fit)
+        self.rescaled_ridge = {signal.plain: _rescaled_ridge(signal.plain) for signal in self.one_spike}
 
     def _signal(self, name: str) -> Signal:
         rescaled = self.pick(ids("averaged_{}_momentum{}", [name], MOMENTA))
@@ -84,11 +84,21 @@ class Averaged(Section):
             for less, more in pairwise(signal.rescaled):
                 yield below(more, lower=last_risk(more), higher=last_risk(less))
 
-    @conclusion("on one spike it ends below the best plain round and tuned ridge")
+    @conclusion("more momentum takes more rounds")
+    def momentum_is_slow(self) -> Findings:
+        without = self.strong.rescaled[0]
+        yield below(self.main, lower=risk_at(without, EARLY), higher=risk_at(self.main, EARLY))
+
+    @conclusion("on one spike it ends below the best plain round and rescaled ridge")
     def beats_rivals(self) -> Findings:
         for plain, rescaled in self.one_spike:
-            for rival in (least_risk(plain), plain.selection.tuned_ridge_risk):
+            for rival in (least_risk(plain), self.rescaled_ridge[plain]):
                 yield below(rescaled[-1], lower=last_risk(rescaled[-1]), higher=rival)
+
+    @conclusion("the plain run with fewer rounds has passed its best")
+    def enough_rounds(self) -> Findings:
+        plain = self.power_law.plain
+        yield finding(plain, not plain.selection.theory_at_horizon, T=plain.config.T)
 
     @conclusion("on one spike, no rescaled run clearly leaves its theory")
     def theory_holds(self) -> Findings:
@@ -124,11 +134,10 @@ class Averaged(Section):
     def pca_wins(self) -> Findings:
         yield below(self.main, lower=self.strong.top_component, higher=last_risk(self.main))
 
-    @conclusion("a multiplier helps ridge too, but less")
-    def multiplier_helps_ridge(self) -> Findings:
-        plain = self.strong.plain
-        yield below(self.main, lower=last_risk(self.main), higher=self.rescaled_ridge)
-        yield below(plain, lower=self.rescaled_ridge, higher=plain.selection.tuned_ridge_risk)
+    @conclusion("without momentum, the weaker spikes end above rescaled ridge")
+    def needs_strength(self) -> Findings:
+        for plain, rescaled in (self.weak, self.faint):
+            yield below(rescaled[0], lower=self.rescaled_ridge[plain], higher=last_risk(rescaled[0]))
 
     @conclusion("with noiseless labels, the settled risk can exceed round 0's")
     def can_hurt(self) -> Findings:
@@ -154,6 +163,16 @@ class Averaged(Section):
                 label = f"rescaled, m = {shown(run.config.momentum)}"
                 drawing.draw_risk(ax, colour, vars(run.curve), label, starred=len(spikes) > 1)
             drawing.draw_tuned_ridge(ax, signal.plain.selection.tuned_ridge_risk)
+            if signal.plain in self.rescaled_ridge:
+                ax.axhline(
+                    self.rescaled_ridge[signal.plain], linestyle=":", color=GREY, label="rescaled ridge"
+                )
             ax.set_title(f"s = {' and '.join(map(shown, spikes))}")
             drawing.log_axes(ax, "y")
-        figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=5)
+        figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+
+
+def _rescaled_ridge(run: Run) -> float:
+    """By the equivalent, the risk of one rescaled ridge fit, at the best penalty."""
+    ridges = Batch([altered(run.config, T=0, ridge=ridge) for ridge in RIDGES])
+    return float(rescaled_first_fit(ridges).min())

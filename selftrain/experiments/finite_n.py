@@ -34,6 +34,7 @@ POWER_LAWS = [
 NEAR_SQUARE = "double_descent_spike_rho1.05"
 AT_OTHERS_SETTINGS = ("logbook", "logbook_solver")
 
+FAR = 0.1  # of the exact mean
 ABOUT = 1.25  # n times the gap stays within this factor
 LIMIT_MARGIN = 0.01  # of the risk, for Theorem 3.2 at the largest n
 CLEAR = 2  # half-widths of its interval, by which a simulated gap must exceed 0 to be drawn on a log scale
@@ -43,12 +44,14 @@ THEIR_TRIALS = 6
 class FiniteN(Section):
     name = "finite_n"
     needs = (*SIZES, *POWER_LAWS, *atlas.cells(), NEAR_SQUARE, *AT_OTHERS_SETTINGS)
+    far = FAR
 
     def __init__(self, runs: Mapping[str, Run]) -> None:
         super().__init__(runs)
         self.cells = self.pick(atlas.cells())
         self.worst = max(self.cells, key=_times_the_limit)
         self.worst_ratio = _times_the_limit(self.worst)
+        self.far_off_cells = [run for run in self.cells if _gap_of_the_limit(run) > FAR]
         self.gap = max(map(_gap_with_leak, self.cells))
         self.equivalent_gap = max(map(_gap_of_the_equivalent, self.cells))
         self.near_square = self.by_id[NEAR_SQUARE]
@@ -160,6 +163,10 @@ class FiniteN(Section):
 def _times_the_limit(run: Run) -> float:
     """The exact mean over Theorem 3.2's risk, in the round where that is largest."""
     return float((run.curve.theory_R / run.curve.closed_form_R).max())
+
+
+def _gap_of_the_limit(run: Run) -> float:
+    return float(np.abs(run.curve.closed_form_R / run.curve.theory_R - 1).max())
 
 
 def _with_leak(run: Run) -> Floats:

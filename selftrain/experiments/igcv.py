@@ -1,7 +1,8 @@
 """Whether iterated GCV finds when to stop, by how far it ends above the best fixed round."""
 
 from collections.abc import Mapping
-from itertools import chain
+from itertools import chain, compress, pairwise
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -15,7 +16,6 @@ from selftrain.experiments.evidence import (
     igcv_of,
     mean_over_trials,
     picked_risks,
-    regret,
     theory_round,
 )
 from selftrain.experiments.section import (
@@ -30,7 +30,7 @@ from selftrain.experiments.section import (
     finding,
     ids,
 )
-from selftrain.experiments.words import count, percent, series, shown
+from selftrain.experiments.words import count, percent, series, setting, shown
 from selftrain.generator.stopping.scores import best_round
 from selftrain.tables.schema import Floats
 from selftrain.tables.view import Run
@@ -48,10 +48,13 @@ GRID += ids("igcv_atlas_rho1.2_a_spikes{}_sigma{}", WEAK, QUIET)
 GRID += ids("igcv_atlas_rho1.2_b_spikes{}_sigma{}", WEAK, NOISY)
 GRID += ids("igcv_atlas_rho1.2_c_spikes{}_sigma{}", STRONG, QUIET)
 GRID += ids("igcv_atlas_rho1.2_d_spikes{}_sigma{}", STRONG, NOISY)
-HARDEST = f"_spikes{STRONG[-1]}_sigma{NOISY[-1]}"  # the end of those runs' ids
-FLATTEST = "igcv_atlas_rho1.2_b_spikes25_sigma1"
-FEW_ROWS, MANY_ROWS = "igcv_size_n50", "igcv_size_n800"
-IN_THE_TABLE = (FLATTEST, MAIN, FEW_ROWS, MANY_ROWS, "igcv_power_law")
+# Every other spike and noise of the grid, at each ρ from 1.5, is also run with fewer rows.
+PART = (1.5, 2, 2.5, 3, 5, 8), (5, 25, 100, 1000), (0.3, 1, 3)
+BY_ROWS = {
+    50: ids("igcv_fewer_rho{}_spikes{}_n50_sigma{}", *PART),
+    100: ids("igcv_fewer_rho{}_spikes{}_n100_sigma{}", *PART),
+    500: ids("igcv_atlas_rho{}_spikes{}_sigma{}", *PART),
+}
 RIDGES = ids("igcv_joint_ridge{}", (0, 0.3, 1, 2, 4))
 # Pairs of runs on the same data, with exact and with expected leverage.
 PAIRS = [
@@ -63,29 +66,52 @@ PAIRS = [
 MARGIN = 0.1  # of risk + σ², for iGCV's bias
 LITTLE = 0.1  # of the best fixed round's risk
 MOSTLY = 0.8  # of the trials
+RULE_OF_THUMB, ROUGHLY = 2, 1.5  # a constant, and the factor within which its median must be that
+
+
+class WithRows(NamedTuple):
+    """The settings of `PART` in which self-training helps, at one n."""
+
+    n: int
+    runs: list[Run]
+
+    @property
+    def median(self) -> float:
+        return float(np.median(list(map(excess, self.runs))))
+
+    @property
+    def constant(self) -> float:
+        """The median of what iGCV adds to the best round's risk R, in units of (σ² + R)/n."""
+        constants = []
+        for run in self.runs:
+            least = run.selection.best_risk
+            constants.append(excess(run) * least * self.n / (run.config.sigma**2 + least))
+        return float(np.median(constants))
 
 
 class IteratedGCV(Section):
     name = "igcv"
-    needs = tuple(chain(EXACT, EXPECTED, GRID, IN_THE_TABLE, RIDGES, *PAIRS))
+    needs = tuple(chain(EXACT, EXPECTED, GRID, BY_ROWS[50], BY_ROWS[100], RIDGES, *PAIRS))
     background = (
-        ids("igcv_size_n{}", (100, 200, 400))
+        ids("igcv_size_n{}", (50, 100, 200, 400, 800))
+        + ids("igcv_{}", ["power_law"])
         + ids("igcv_size_flat_n{}", (50, 200, 800))
         + ids("igcv_size_{}_n{}", ("large", "flat_large"), (3000, 10000, 100000))
         + ids("igcv_alpha{}", (0.5, 0.75, 1, 1.25, 1.5))
     )
+    rule_of_thumb = RULE_OF_THUMB
 
     def __init__(self, runs: Mapping[str, Run]) -> None:
         super().__init__(runs)
         self.expected = self.pick(EXPECTED)
-        self.table = self.pick(IN_THE_TABLE)
         self.cells = self.pick(GRID)
         self.helped = list(filter(theory_round, self.cells))
         self.unhelped = [run for run in self.cells if not theory_round(run)]
         self.median = float(np.median(list(map(excess, self.helped))))
         self.harm = float(np.mean(list(map(excess, self.unhelped))))
-        self.hardest = [run for run in self.cells if run.run_id.endswith(HARDEST)]
-        self.when_hardest = float(np.mean(list(map(excess, self.hardest))))
+
+        helps = [theory_round(run) > 0 for run in self.pick(BY_ROWS[500])]
+        self.by_rows = [WithRows(n, self.pick(compress(run_ids, helps))) for n, run_ids in BY_ROWS.items()]
 
         self.pairs = list(map(self.pick, PAIRS))
         same_round = [np.equal(*map(best_round, _shared(pair, "igcv"))) for pair in self.pairs]
@@ -111,22 +137,22 @@ class IteratedGCV(Section):
     def costs_little(self) -> Findings:
         yield below(self.helped[0], lower=self.median, higher=LITTLE)
 
-    @conclusion("it does worst at the strongest spike and the most noise")
-    def hardest_corner(self) -> Findings:
-        worst = max(self.cells, key=excess)
-        yield finding(worst, worst in self.hardest, excess=excess(worst))
-
     @conclusion("it does worse with fewer rows")
     def needs_rows(self) -> Findings:
-        few, many = self.pick([FEW_ROWS, MANY_ROWS])
-        yield below(few, lower=regret(many, "igcv"), higher=regret(few, "igcv"))
-        yield below(few, lower=excess(many), higher=excess(few))
+        for fewer, more in pairwise(self.by_rows):
+            yield below(fewer.runs[0], lower=more.median, higher=fewer.median)
 
-    @conclusion("it misses the round more often near ρ = 1")
-    def misses_when_flat(self) -> Findings:
-        near_1 = self.by_id[FLATTEST].selection.share_within_1_high
-        for run in self.expected:
-            yield below(run, lower=near_1, higher=run.selection.share_within_1_low)
+    @conclusion("the rule of thumb holds in the median setting")
+    def thumb_holds(self) -> Findings:
+        for each in self.by_rows:
+            is_near = RULE_OF_THUMB / ROUGHLY < each.constant < RULE_OF_THUMB * ROUGHLY
+            yield finding(each.runs[0], is_near, median_constant=each.constant)
+
+    @conclusion("every n has the same rounds to choose from, and the best is not the last")
+    def same_rounds(self) -> Findings:
+        for runs in zip(*(each.runs for each in self.by_rows), strict=True):
+            for run in runs:
+                yield finding(run, theory_round(run) < run.config.T == runs[0].config.T, T=run.config.T)
 
     @conclusion("paired runs share their data")
     def same_data(self) -> Findings:
@@ -166,12 +192,21 @@ class IteratedGCV(Section):
 
     @claim("iGCV estimates the risk plus σ² in every round", f"{PAPER}, Theorem 4.3")
     def unbiased(self) -> Measured:
-        gaps = []
-        for run in self.pick(EXACT):
-            table = igcv_of(run)
-            target = table.true_risk + run.config.sigma**2
-            gaps.append((run, table.igcv / target - 1, table.igcv_gap_se / target))
-        return evidence.agreement(gaps, MARGIN, "In our form of it, with exact leverage, the bias")
+        return evidence.agreement(
+            _biases(self.pick(EXACT)), MARGIN, "In our form of it, with exact leverage, the bias"
+        )
+
+    @claim("iGCV selects the ridge as well as the round", f"{PAPER}, abstract and Theorem 4.3")
+    def picks_the_ridge(self) -> Measured:
+        """It must estimate the risk at every ridge, and choosing by it must pay."""
+        bias = evidence.agreement(_biases(self.ridges), MARGIN, "its bias")
+        change = self.change_by_ridge
+        pays = decided(change.surely_below(0), change.value > change.half)
+        text = (
+            f"At {setting(self.ridges[0].config)}, picking among {len(self.ridges)} ridges changes the risk "
+            f"by {change}, against picking the round alone. At those ridges {bias.text}"
+        )
+        return Measured(text, [*bias.cases, pays])
 
     @claim("At s = 25, n = 500 and ρ = 1.5, 2 and 2.5, iGCV picks round 5, 2 and 1", EARLIER_RELEASE)
     def picks(self) -> Measured:
@@ -203,6 +238,16 @@ class IteratedGCV(Section):
 def excess(run: Run) -> float:
     """The mean risk when each trial stops by its own iGCV, above that of the best fixed round, as a share."""
     return run.stopping["igcv"].risk / run.selection.best_risk - 1
+
+
+def _biases(runs: list[Run]) -> list[tuple[Run, Floats, Floats]]:
+    """For each run, mean iGCV's relative gap to the risk plus σ² by round, and that gap's error."""
+    gaps = []
+    for run in runs:
+        table = igcv_of(run)
+        target = table.true_risk + run.config.sigma**2
+        gaps.append((run, table.igcv / target - 1, table.igcv_gap_se / target))
+    return gaps
 
 
 def _shared(runs: list[Run], column: str) -> list[Floats]:

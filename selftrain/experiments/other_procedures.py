@@ -38,7 +38,6 @@ STUDENT = "control_student"
 # The report's table of controls. Each label is filled in from its run's row of `runs`.
 CONTROLS = {
     "control_rows_n_fresh500": "nothing",
-    "double_descent_spike_rho1.05": "hardly more features than rows, ρ = {rho:g}",
     "control_no_signal": "no signal",
     "control_collapse": "label noise in every round",
     "control_rows_n_fresh900": "later batches of {n_fresh} rows",
@@ -48,7 +47,6 @@ CONTROLS = {
     "kept_rows_ridge0.5_designlabelled": "a ridge of {ridge:g}, refitting the labelled rows",
     "kept_rows_ridge0.5_designaccumulate": "a ridge of {ridge:g}, keeping all rows so far",
 }
-DESCENT_RHOS = (0.2, 0.3, 0.45, 0.6, 0.7, 0.8, 0.9, 0.95, 1.05, 1.1, 1.2, 1.35, 1.5, 2, 3, 5)
 
 MARGIN = 0.05  # of the risk, for a theory that is only approximate here
 ORDER_OF_MAGNITUDE = 10
@@ -70,7 +68,6 @@ class OtherProcedures(Section):
         + ids("control_rows_n_fresh{}", (250, 750))
         + ids("shift_covariance_fresh_spikes{}", (1, 25, 1000))
         + ids("kept_rows_ridge{}_design{}", (0, 0.5), ("fresh", "reused", "labelled", "accumulate"))
-        + ids("double_descent_{}_rho{}", ("spike", "power_law"), DESCENT_RHOS)
     )
     margin = MARGIN
 
@@ -98,6 +95,11 @@ class OtherProcedures(Section):
     def same_rows(self) -> Findings:
         mildest = self.on_spike[1]
         yield below(mildest, lower=least_risk(mildest), higher=least_risk(self.all_drawn))
+
+    @conclusion("on the spike, each run has all the rounds that it needs")
+    def enough_rounds(self) -> Findings:
+        for run in [*self.on_spike, self.all_drawn]:
+            yield finding(run, not run.selection.theory_at_horizon, T=run.config.T)
 
     @conclusion("no filtered run clearly leaves its theory")
     def theory_holds(self) -> Findings:

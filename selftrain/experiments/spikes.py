@@ -1,16 +1,17 @@
-"""Which directions survive: one spike, several spikes, a power law, and the model's final direction."""
+"""Which directions survive: one spike, several spikes, a power law, the model's final direction, and ρ."""
 
 from collections.abc import Mapping
-from itertools import cycle
+from itertools import chain, cycle
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from selftrain.experiments import drawing, evidence
-from selftrain.experiments.drawing import BLACK, COLOURS
-from selftrain.experiments.evidence import below, decided, least_risk, theory_curves
+from selftrain.experiments.drawing import BLACK, BLUE, COLOURS, RED
+from selftrain.experiments.evidence import below, decided, last_risk, least_risk, risk_at, theory_curves
 from selftrain.experiments.section import PAPER, Findings, Measured, Section, claim, conclusion, finding, ids
-from selftrain.experiments.words import shown
+from selftrain.experiments.words import percent, series, shown
 from selftrain.generator.theory.laws import OneSpike
 from selftrain.tables.view import Run
 
@@ -21,7 +22,13 @@ LONG = ids("direction_spikes{}", (2, 3, 5, 10, 25))
 POWER_LAWS = ids("power_law_rho{}", (1.5, 2, 2.5))
 MAIN_POWER_LAW, WIDE_POWER_LAW = "power_law_rho2", "power_law_wide"
 DECAYS = ids("decay_alpha{}_signal_alpha{}", (0.5, 0.75, 1, 1.25, 1.5), (0, 0.5, 1, 2))
+TALL, WIDE = (0.2, 0.3, 0.45, 0.6, 0.7, 0.8, 0.9, 0.95), (1.05, 1.1, 1.2, 1.35, 1.5, 2, 3, 5)  # values of ρ
+DESCENTS = ids("double_descent_{}_rho{}", ("spike", "power_law"), TALL + WIDE)
+PEAK = ids("double_descent_{}_rho{}", ("spike", "power_law"), WIDE[:3])
+WIDEST = f"double_descent_spike_rho{WIDE[-1]}"
+SHOWN_ROUNDS = {0: BLACK, 3: BLUE, 10: RED}  # against ρ
 
+VANISHED = 0.01  # of round 0's variance
 SURVIVAL_MARGIN = 0.01  # of the signal
 # Of the overlap. What is left of round 0, (ρk²)⁻ᵗ, and the finite-size terms, st/n, are both under 0.002.
 OVERLAP_MARGIN = 0.01
@@ -30,7 +37,7 @@ EQUIVALENT_MARGIN = 0.1  # of the risk, for the equivalent against the simulatio
 
 class Spikes(Section):
     name = "spikes"
-    needs = (FLAT, *SINGLE, SEVERAL, *LONG, *POWER_LAWS, WIDE_POWER_LAW, *DECAYS)
+    needs = tuple(chain([FLAT, SEVERAL, WIDE_POWER_LAW], SINGLE, LONG, POWER_LAWS, DECAYS, DESCENTS))
 
     def __init__(self, runs: Mapping[str, Run]) -> None:
         super().__init__(runs)
@@ -48,6 +55,8 @@ class Spikes(Section):
         self.power_law = self.by_id[MAIN_POWER_LAW]
         self.narrow = self.pick([*POWER_LAWS, *DECAYS])
         self.wide = self.by_id[WIDE_POWER_LAW]
+        self.descents = self.pick(DESCENTS)
+        self.widest = self.by_id[WIDEST]
 
     @conclusion("with no spike the risk never turns")
     def never_turns(self) -> Findings:
@@ -78,12 +87,37 @@ class Spikes(Section):
         for run in self.narrow:
             yield below(run, lower=run.selection.tuned_ridge_risk, higher=run.selection.theory_best_risk)
 
+    @conclusion("self-training has all the rounds that it needs on those power laws")
+    def enough_rounds(self) -> Findings:
+        for run in self.narrow:
+            yield finding(run, not run.selection.theory_at_horizon, T=run.config.T)
+
     @conclusion("self-training is better on the wide power law")
     def ridge_loses(self) -> Findings:
         yield below(self.wide, lower=least_risk(self.wide), higher=self.wide.selection.tuned_ridge_risk)
 
+    @conclusion("the rounds lower the peak where ρ is above 1")
+    def peak_falls(self) -> Findings:
+        for run in self.pick(PEAK):
+            yield below(run, lower=last_risk(run), higher=risk_at(run, 0))
+
+    @conclusion("they change nothing where ρ is below 1")
+    def tall_is_still(self) -> Findings:
+        for run in self.descents:
+            if run.config.rho < 1:
+                yield finding(run, evidence.is_still(run, 0), first=risk_at(run, 0), last=last_risk(run))
+
+    @conclusion("far from the peak they can hurt")
+    def wide_can_hurt(self) -> Findings:
+        yield below(self.widest, lower=risk_at(self.widest, 0), higher=risk_at(self.widest, 1))
+
     def draw(self, figure: Figure) -> None:
-        left, middle, right = figure.subplots(1, 3)
+        figure.set_size_inches(8, 7)
+        top, bottom = figure.subfigures(2, 1)
+        for ax, kind in zip(bottom.subplots(1, 2), ("spike", "power_law"), strict=True):
+            _draw_against_rho(ax, self.pick(ids("double_descent_{}_rho{}", [kind], TALL + WIDE)))
+
+        left, middle, right = top.subplots(1, 3)
         for colour, run in zip(cycle((BLACK, *COLOURS[:-1])), self.pick([FLAT, *SINGLE])):
             label = f"s = {shown(run.settings['spike'])}"
             drawing.draw_risk(left, colour, vars(run.curve), label, theory="closed_form")
@@ -121,10 +155,34 @@ class Spikes(Section):
         gaps = [(self.several, rows.sim_survival - limit, rows.sim_survival_se)]
         return evidence.agreement(gaps, SURVIVAL_MARGIN, "The gap, as a share of the signal,")
 
-    @claim("With the eigenvalues 1/i, n = 500 and 50 rounds, the risk is U-shaped too", f"{PAPER}, Fig. 5")
+    @claim("With the eigenvalues 1/i, n = 500 and 50 rounds, the risk is U-shaped too", f"{PAPER}, Fig. 5b")
     def has_a_u(self) -> Measured:
-        text = f"The signal is our choice. {evidence.courses(self.power_laws)}"
-        return Measured(text, evidence.u_shapes(self.power_laws))
+        return Measured(evidence.courses(self.power_laws), evidence.u_shapes(self.power_laws))
+
+    @claim("For ρ > 1, the rounds lower the peak of double descent", f"{PAPER}, Figs. 1a and 5a")
+    def lowers_the_peak(self) -> Measured:
+        cases = []
+        for run in self.pick(PEAK):
+            first, last = risk_at(run, 0), last_risk(run)
+            cases.append(decided(last.surely_below(first), first.surely_below(last)))
+        text = (
+            f"At ρ = {series(WIDE[:3])}, on a spike of 25 and on the eigenvalues 1/i, round "
+            f"{self.widest.config.T} is clearly below round 0 in {cases.count(True)} of {len(cases)} runs. "
+            f"Further out they can hurt: on the spike at ρ = {WIDE[-1]}, the best round is "
+            f"{evidence.best(self.widest)}."
+        )
+        return Measured(text, cases)
+
+    @claim("The variance tends to 0", f"{PAPER}, Corollary 3.3")
+    def variance_vanishes(self) -> Measured:
+        shares = [run.curve.theory_V[-1] / run.curve.theory_V[0] for run in self.long]
+        config = self.long[0].config
+        text = (
+            f"No finite run can show a limit. At n = {config.n:,} and round {config.T}, the exact variance "
+            f"is at most {percent(max(shares), 2)} of round 0's in {len(shares)} runs; our margin is "
+            f"{percent(VANISHED)}."
+        )
+        return Measured(text, [decided(share < VANISHED, failed=share >= 1) for share in shares])
 
     @claim(
         "With the eigenvalues 1/i and n = 500, the deterministic equivalent gives each round's risk",
@@ -136,6 +194,19 @@ class Spikes(Section):
             for run in self.power_laws
         ]
         return evidence.agreement(gaps, EQUIVALENT_MARGIN, "In our form of it, the gap")
+
+
+def _draw_against_rho(ax: Axes, runs: list[Run]) -> None:
+    rhos = [run.config.rho for run in runs]
+    for t, colour in SHOWN_ROUNDS.items():
+        theory = [run.curve.theory_R[t] for run in runs]
+        for side in (slice(len(TALL)), slice(len(TALL), None)):  # the risk is infinite at ρ = 1
+            ax.plot(rhos[side], theory[side], color=colour)
+        drawing.estimates(ax, colour, rhos, [risk_at(run, t) for run in runs], f"round {t}")
+    spike = runs[0].settings["spike"]
+    ax.set(title=f"s = {shown(spike)}" if spike else "a power law", xlabel="ρ = p/n", ylabel="risk")
+    drawing.log_axes(ax, "x", "y")
+    drawing.legend(ax, columns=len(SHOWN_ROUNDS))
 
 
 def _overlap_gap(run: Run) -> float:

@@ -75,13 +75,10 @@ class UShape(Section):
             drawing.log_axes(ax, "y")
             drawing.legend(ax)
 
-    @claim("With a spike, forgetting and denoising can make the risk U-shaped", f"{PAPER}, Theorem 3.2")
+    @claim("At s = 25, the risk is U-shaped", f"{PAPER}, Fig. 1b")
     def has_a_u(self) -> Measured:
-        limit = (
-            "The notes state the U with no condition on the noise, and give no setting. "
-            "By the same theorem, it needs labels that are noisy enough."
-        )
-        return Measured(f"{evidence.courses(self.runs)} {limit}", evidence.u_shapes(self.runs))
+        text = f"The notes do not give the figure's other settings. {evidence.courses(self.runs)}"
+        return Measured(text, evidence.u_shapes(self.runs))
 
     @claim("With a spike, the squared bias grows with every round", f"{PAPER}, Theorem 3.2")
     def bias_grows(self) -> Measured:

@@ -10,6 +10,8 @@ from selftrain.experiments.drawing import GREY, RED
 from selftrain.experiments.evidence import decided, theory_round
 from selftrain.experiments.section import (
     EARLIER_RELEASE,
+    PAPER,
+    Case,
     Findings,
     Measured,
     Section,
@@ -26,7 +28,6 @@ EXAMPLE = "atlas_mid_spikes25_rho2_sigma1"
 SHOWN_NOISES = (0.3, 1, 3)
 # The earlier release's settings, at which its claims are judged.
 THEIR_SPIKES = ids("atlas_mid_spikes{}_rho2_sigma1", atlas.SPIKES)
-THEIR_RHOS = ("atlas_mid_spikes25_rho1.5_sigma1", EXAMPLE, "atlas_high_spikes25_rho2.5_sigma1")
 
 
 class WhenItHelps(Section):
@@ -37,6 +38,7 @@ class WhenItHelps(Section):
     def __init__(self, runs: Mapping[str, Run]) -> None:
         super().__init__(runs)
         self.cells = self.pick(self.needs)
+        self.unhelped = [run for run in self.cells if not theory_round(run)]
         self.example = self.by_id[EXAMPLE]
         self.least_sigma = _least_sigma(self.example)
 
@@ -70,23 +72,32 @@ class WhenItHelps(Section):
         axes[0].set_ylabel("τ = ρ − 1")
         figure.colorbar(dots, ax=axes, label="share of the risk removed")
 
-    @claim("At ρ = 2 and σ = 1, any s > 1 gives a U-shaped risk", EARLIER_RELEASE)
-    def always_a_u(self) -> Measured:
-        theirs = self.pick(THEIR_SPIKES)
-        cases = [decided(not run.selection.theory_at_horizon, theory_round(run) == 0) for run in theirs]
+    @claim("With a spike, denoising and forgetting make the risk U-shaped", f"{PAPER}, abstract")
+    def u_on_the_grid(self) -> Measured:
+        cases = list(map(_has_a_u, self.cells))
         text = (
-            f"The exact mean has a U at {cases.count(True)} of {len(cases)} spikes. The setting matters: "
-            f"at s = 25, there is no U for σ below {rounded(self.least_sigma, 2)}."
+            f"The exact mean has a U in {cases.count(True):,} of the grid's {len(cases):,} settings. The "
+            "abstract gives no condition, but by Theorem 3.2 the U needs labels that are noisy enough."
         )
         return Measured(text, cases)
 
-    @claim("At s = 25, σ = 1 and ρ = 1.5, 2 and 2.5, the variance falls with every round", EARLIER_RELEASE)
+    @claim("The variance decays from round to round", f"{PAPER}, abstract and Fig. 2b")
     def variance_decays(self) -> Measured:
-        cases = list(map(_variance_decays, self.pick(THEIR_RHOS)))
-        rising = sum(not _variance_decays(run) for run in self.cells)
+        cases = list(map(_variance_decays, self.cells))
+        text = f"Theorem 3.2's own V does in {cases.count(True):,} of the grid's {len(cases):,} settings."
+        noises = [run.config.sigma for run in self.cells if not _variance_decays(run)]
+        if noises:
+            text += (
+                f" It needs noisy enough labels: where it rises in some round, σ is at most {max(noises):g}."
+            )
+        return Measured(text, cases)
+
+    @claim("At ρ = 2 and σ = 1, any s > 1 gives a U-shaped risk", EARLIER_RELEASE)
+    def always_a_u(self) -> Measured:
+        cases = list(map(_has_a_u, self.pick(THEIR_SPIKES)))
         text = (
-            f"The exact variance does at {cases.count(True)} of {len(cases)} values of ρ. The setting "
-            f"matters: it rises in some round at {rising:,} of the grid's {len(self.cells):,} settings."
+            f"The exact mean has a U at {cases.count(True)} of {len(cases)} spikes. The setting matters: "
+            f"at s = 25, there is no U for σ below {rounded(self.least_sigma, 2)}."
         )
         return Measured(text, cases)
 
@@ -95,5 +106,9 @@ def _least_sigma(run: Run) -> float:
     return float(OneSpike.of(run.config).least_noise ** 0.5)
 
 
+def _has_a_u(run: Run) -> Case:
+    return decided(not run.selection.theory_at_horizon, failed=theory_round(run) == 0)
+
+
 def _variance_decays(run: Run) -> bool:
-    return bool((np.diff(run.curve.theory_V) <= 0).all())
+    return bool((np.diff(run.curve.closed_form_V) <= 0).all())

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import yaml
 
 from selftrain import __version__, project
-from selftrain.experiments import evidence, igcv, other_rules, section, words
+from selftrain.experiments import evidence, other_rules, section, words
 from selftrain.experiments.report import SECTIONS, Report
 from selftrain.packager.data import default_splits, parquet_file, split_file
 from selftrain.tables.layouts import CONTEXT, LAYOUTS, RUN_ID, SPLITS, Tables
@@ -22,11 +22,13 @@ from selftrain.validator.outcome import PASSED
 Row = dict[str, Any]
 
 TEMPLATES = {"README.md": "card.md.jinja", "REPORT.md": "report.md.jinja"}
-# The two public notes through which we know the paper.
+# The public notes through which we know the paper.
 RECORD = "https://github.com/dmarx/nucleation/blob"
 NOTES = {
     "theory": f"{RECORD}/3f6be004f7b498e03c5f1c3972d162c02719201b/record/theory.d/THEORY-tmpp515i.md",
     "paper": f"{RECORD}/cca97eb9251ec80df26815a1586da7a867a77fb3/record/notes.d/NOTE-tmpbslp3.md",
+    "figures": "https://github.com/ruyishu/ruyishu.github.io/blob/a5f0beabd958e8eb9f371e271d2adc40c6234474"
+    "/src/content/blog/paper-reading/2026-09-22-self-distillation.md",
 }
 VERDICTS = (
     section.REPRODUCED,
@@ -46,8 +48,6 @@ FILTERS: dict[str, Callable[..., object]] = {
     "least_risk": evidence.least_risk,
     "best": evidence.best,
     "last_risk": evidence.last_risk,
-    "excess": igcv.excess,
-    "regret": evidence.regret,
     "pilot": other_rules.pilot,
 }
 GRID = {
@@ -73,6 +73,7 @@ def render(tables: Tables, report: Report, repo_id: str | None, release: str) ->
     example = next((run for run in runs if run["run_id"] == "u_shape_rho2"), runs[0])
     leverages = Counter(run["leverage"] for run in runs if run["igcv"])
     checks = tables["checks"].filter(pc.field("kind") == "check").to_pylist()
+    theorems = [claim for claim in of_the_paper if "Theorem" in claim.source or "Corollary" in claim.source]
     values = {
         "header": header(tables, release),
         "repo_id": repo_id,
@@ -86,7 +87,7 @@ def render(tables: Tables, report: Report, repo_id: str | None, release: str) ->
         "others": report.others,
         "has_every_section": len(report.sections) == len(SECTIONS),
         "claims": {"paper": of_the_paper, "others": of_others},
-        "paper_reproduces": all(claim.verdict == section.REPRODUCED for claim in of_the_paper),
+        "theorems_hold": all(claim.verdict == section.REPRODUCED for claim in theorems),
         "grid": list(_grid(runs)),
         "tables": {name: (LAYOUTS[name], len(table)) for name, table in tables.items()},
         "splits": [name for name in SPLITS if name in tables],

@@ -44,7 +44,7 @@ def test_a_part_of_the_catalogue_keeps_the_sections_that_it_fills(cli, tmp_path)
     assert re.findall("^##+ (.*)", report_of(tmp_path), re.M) == [
         *("Why does the risk fall and then rise?", "Related work", "Other runs", "`anisotropy`", "The record")
     ]
-    assert "tested reproduce" not in (tmp_path / "out/README.md").read_text("utf-8")
+    assert "theorems hold" not in (tmp_path / "out/README.md").read_text("utf-8")
 
 
 def test_runs_that_only_borrow_the_catalogues_names_get_no_conclusion(build, tmp_path):
@@ -228,6 +228,10 @@ def with_risk(run, risk, **columns):
     return replace(run, curve=curve, selection=replace(run.selection, **best))
 
 
+def cut_off(runs):
+    return each("selection", lambda _: True, "theory_at_horizon")(runs)
+
+
 def other_seeds(runs):
     return [replace(run, config=altered(run.config, seed=i)) for i, run in enumerate(runs)]
 
@@ -246,26 +250,21 @@ def sharpened(run):
         return run
     risk, error = run.curve.theory_R, 1e-4 * run.curve.theory_R
     run = with_risk(run, risk, sim_B=run.curve.theory_B)
-    if run.config.experiment not in ("igcv_atlas", "igcv_ridge", "igcv_size", "leverage", "stopping"):
+    if run.config.experiment not in ("igcv_atlas", "igcv_fewer_rows", "igcv_ridge", "leverage", "stopping"):
         run = replace(run, config=altered(run.config, trials=10**4))
-    if run.config.experiment == "igcv_atlas":  # iGCV ends a little above the best round
-        above = 0.01 + 1e-5 * run.config.sigma * run.settings["spike"]
-        run = distorted(run, "stopping", lambda _: (1 + above) * risk.min(), "risk")
-        run = distorted(run, "selection", lambda _: 0.7, "share_within_1_high")
-    if run.config.experiment == "igcv_size":
-        scores = {"regret": 5 / run.config.n, "regret_high": 6 / run.config.n}
-        scores["risk"] = risk.min() + scores["regret"]
-        run = replace(run, stopping={"igcv": replace(run.stopping["igcv"], **scores)})
+    if run.config.experiment in ("igcv_atlas", "igcv_fewer_rows"):  # iGCV ends a little above the best round
+        added = 2.1 * (run.config.sigma**2 + risk.min()) / run.config.n
+        run = distorted(run, "stopping", lambda _: risk.min() + added, "risk")
     if run.config.experiment == "igcv_ridge":  # on 200 trials, in which iGCV is right and ridge helps
         trial, t = np.indices((200, run.config.T + 1)).reshape(2, -1)
         trials = replace(run.trials, trial=trial, t=t, risk=risk[t], igcv=risk[t])
         run = replace(run, config=altered(run.config, trials=200), trials=trials)
-    if run.config.experiment == "igcv":
+    if run.config.experiment in ("igcv", "igcv_ridge"):
         igcv = replace(
             run.igcv, true_risk=risk, igcv=risk + run.config.sigma**2, igcv_se=error, igcv_gap_se=error
         )
         trials = replace(run.trials, igcv=igcv.igcv[run.trials.t])
-        selection = replace(run.selection, t_star_igcv=int(risk.argmin()), share_within_1_low=0.9)
+        selection = replace(run.selection, t_star_igcv=int(risk.argmin()))
         run = replace(run, igcv=igcv, trials=trials, selection=selection)
     if run.config.experiment == "leverage":
         run = replace(run, trials=replace(run.trials, igcv=run.trials.risk))
@@ -309,15 +308,21 @@ REFUTATIONS = {
     "tuned ridge is better on the power laws with a small ρ": each(
         "selection", times(1.5), "tuned_ridge_risk"
     ),
+    "self-training has all the rounds that it needs on those power laws": cut_off,
+    "the rounds lower the peak where ρ is above 1": each("curve", reverse, "sim_risk"),
+    "they change nothing where ρ is below 1": each("curve", np.cumsum, "sim_risk"),
+    "far from the peak they can hurt": each("curve", reverse, "sim_risk"),
     "self-training is better on the wide power law": each("selection", times(0.8), "tuned_ridge_risk"),
     # averaged
     "on the strong spike the risk does not rise again": only(
         "strong_momentum", lambda runs: [with_risk(runs[0], runs[0].curve.sim_risk + runs[0].curve.t / 1e3)]
     ),
     "on one spike, more momentum ends lower": only("weak_momentum0.5", each("curve", times(5), "sim_risk")),
-    "on one spike it ends below the best plain round and tuned ridge": each(
-        "selection", times(0.1), "tuned_ridge_risk"
+    "more momentum takes more rounds": only("strong_momentum0.8", each("curve", times(0.5), "sim_risk")),
+    "on one spike it ends below the best plain round and rescaled ridge": only(
+        "strong_momentum", each("curve", times(6), "sim_risk")
     ),
+    "the plain run with fewer rounds has passed its best": cut_off,
     "on one spike, no rescaled run clearly leaves its theory": each("curve", times(1.2), "sim_risk"),
     "rescaling explicit matrices gives the same risks": only("dense", each("curve", times(1.01), "sim_risk")),
     "with the most momentum, the weaker spikes are still falling": each("curve", np.sort, "sim_risk"),
@@ -325,7 +330,7 @@ REFUTATIONS = {
     "momentum alone helps, but less": only("unscaled", each("curve", times(1.5), "sim_risk")),
     "momentum alone leaves a U": only("unscaled", only_rising),
     "the top component is better still": each("curve", times(0.5), "sim_risk"),
-    "a multiplier helps ridge too, but less": each("curve", times(8), "sim_risk"),
+    "without momentum, the weaker spikes end above rescaled ridge": each("curve", times(0.6), "sim_risk"),
     "with noiseless labels, the settled risk can exceed round 0's": only(
         "strong_momentum", configured(rho=4, p=400)
     ),
@@ -337,7 +342,7 @@ REFUTATIONS = {
     "the inequality says whether a later round is best": each(
         "selection", lambda t: max(t - 1, 0), "t_star_theory"
     ),
-    "no run ends before its best round": each("selection", lambda _: True, "theory_at_horizon"),
+    "no run ends before its best round": cut_off,
     # ridge
     "the formula's round is at most one off": each(
         "selection", lambda t: t and t + (t > 20), "t_star_theory"
@@ -362,11 +367,11 @@ REFUTATIONS = {
         "expected_rho", each("selection", lambda t: t + 1, "t_star_igcv")
     ),
     "it ends little above the best round in the median setting": each("stopping", times(1.1), "risk"),
-    "it does worst at the strongest spike and the most noise": only(
-        "spikes5_", each("stopping", times(2), "risk")
+    "it does worse with fewer rows": only("_n100_", each("stopping", times(1.5), "risk")),
+    "the rule of thumb holds in the median setting": only("_n50_", each("stopping", times(1.2), "risk")),
+    "every n has the same rounds to choose from, and the best is not the last": only(
+        "_n100_", configured(T=100)
     ),
-    "it does worse with fewer rows": each("stopping", lambda _: 0.1, "regret", "regret_high"),
-    "it misses the round more often near ρ = 1": each("selection", lambda _: 0.95, "share_within_1_high"),
     "paired runs share their data": other_seeds,
     "expected leverage mostly picks exact iGCV's round": only("_exact_", each("trials", np.negative, "igcv")),
     "a choice among ridges lowers the risk": by_setting(
@@ -385,6 +390,7 @@ REFUTATIONS = {
     # other_procedures
     "filtering helps on the spike": only("on_spike_keep", each("curve", times(2), "sim_risk")),
     "a filter beats fitting all that it draws": only("fresh160", each("curve", times(0.5), "sim_risk")),
+    "on the spike, each run has all the rounds that it needs": cut_off,
     "no filtered run clearly leaves its theory": each("curve", times(1.1), "theory_R"),
     "filtering explicit matrices gives the same risks": only("dense", each("curve", times(1.01), "sim_risk")),
     "off the spike, a filter keeps more signal and more noise": only(
@@ -442,7 +448,11 @@ COUNTER_EXAMPLES = {
     "rates": each("directions", times(0.95), "sim_survival"),
     "later_rounds": each("curve", times(1.11), "sim_risk"),
     "always_a_u": each("selection", lambda _: 0, "t_star_theory"),
-    "variance_decays": each("curve", reverse, "theory_V"),
+    "u_on_the_grid": each("selection", lambda _: 0, "t_star_theory"),
+    "variance_decays": each("curve", reverse, "closed_form_V"),
+    "variance_vanishes": each("curve", reverse, "theory_V"),
+    "lowers_the_peak": each("curve", reverse, "sim_risk"),
+    "picks_the_ridge": REFUTATIONS["a choice among ridges lowers the risk"],
     "can_beat_ridge": only("rival", each("curve", times(9), "sim_risk")),
     "limit": each("curve", times(1.02), "sim_risk"),
     "formula": each("curve", times(1.01), "closed_form_R"),
@@ -456,6 +466,7 @@ DISAGREEMENTS = {
     "own_residual": each("curve", times(1e4), "sim_residual"),
 }
 UNTESTABLE = ("their_source", "always_near")
+NEED_NOISE = ("u_on_the_grid", "variance_decays")  # these fail for the grid's cleanest labels
 CLAIMS = {
     f"{kind.name}.{claim.measure.__name__}": (kind, claim) for kind in SECTIONS for claim in kind.claims()
 }
@@ -464,12 +475,14 @@ CLAIMS = {
 @pytest.mark.parametrize(("kind", "claim"), CLAIMS.values(), ids=CLAIMS)
 def test_each_claim_holds_on_sharp_tables_and_not_on_a_counter_example(kind, claim, sharp):
     name, section = claim.measure.__name__, sharp[kind.name]
-    assert claim.measure(section).verdict == ("not tested" if name in UNTESTABLE else "reproduced")
+    verdicts = dict.fromkeys(UNTESTABLE, "not tested") | dict.fromkeys(NEED_NOISE, "partly")
+    assert claim.measure(section).verdict == verdicts.get(name, "reproduced")
     if name not in UNTESTABLE:
         spoilt = claim.measure(
             section_of(kind, (COUNTER_EXAMPLES | DISAGREEMENTS)[name](section.by_id.values()))
         )
         assert spoilt.verdict in (["inconclusive"] if name in DISAGREEMENTS else ["not reproduced", "partly"])
+        assert spoilt.verdict != claim.measure(section).verdict
 
 
 @pytest.mark.parametrize(("column", "verdict"), [("igcv_se", "reproduced"), ("igcv_gap_se", "inconclusive")])
@@ -482,6 +495,10 @@ def test_how_far_igcv_ends_above_the_best_round_is_that_of_the_single_trials(pub
     (run,) = (run for run in published[1] if run.run_id == "stopping_spike")
     risk, picked = run.by_trial(run.trials.risk), run.by_trial(run.trials.igcv).argmin(axis=0)
     assert excess(run) == pytest.approx(np.choose(picked, risk).mean() / risk.mean(axis=1).min() - 1)
+
+
+def test_the_rule_of_thumbs_constant_is_that_which_the_sharp_tables_were_given(sharp):
+    assert [each.constant for each in sharp["igcv"].by_rows] == pytest.approx([2.1] * 3)
 
 
 def test_the_lead_changes_hands_at_the_ends_of_the_window(sharp):

@@ -60,6 +60,15 @@ def rescaled(batch: Batch, first: Shrinkage, later: Shrinkage) -> Course:
     return Course(bias, variance, floor=least + (fits.noise + least) / fits.rows)
 
 
+def rescaled_first_fit(batch: Batch) -> Array:
+    """The risk of round 0's model with the best multiplier for each trial, plus the cost of fitting one."""
+    fits = batch.phases[0]
+    s, r = fits.spaces.values[:, 0], fits.spaces.signal[:, 0]
+    mean, _, bulk = first_model(fits)
+    least = s * r**2 * _share_lost(s, mean**2, bulk)
+    return np.asarray(least + (fits.noise + least) / fits.rows)
+
+
 def _share_lost(s: Array, on_spike: Array, in_bulk: Array) -> Array:
     """The share of the signal's variance that the best multiple of a model with these energies misses."""
     return np.divide(in_bulk, s * on_spike + in_bulk, out=np.ones_like(on_spike), where=on_spike > 0)

@@ -6,6 +6,8 @@ import pytest
 import selftrain
 from selftrain.configs import parse_config
 from selftrain.generator import theory
+from selftrain.generator.theory.batch import Batch
+from selftrain.generator.theory.rescaling import rescaled_first_fit
 from tests.support import textbook
 from tests.support.cases import config, raw, spiked
 
@@ -75,6 +77,17 @@ def test_no_later_round_is_below_the_floor_and_the_search_finds_the_least(seed):
     assert (far.floor[:-1] <= least_later * (1 + 1e-12)).all()
     found = selftrain.predict_risk(raw(rescale=True, T=None, **fields)).selection
     assert found["theory_best_risk"] == pytest.approx(far.curves.risk.min(), rel=3e-9)
+
+
+def test_rescaled_ridge_is_near_that_of_explicit_matrices_with_a_multiplier_from_other_labels():
+    run = config(covariance=spiked(12), signal=[-1.5], n=60, rho=2.5, sigma=0.8, ridge=20, T=0)
+    rng, values = np.random.default_rng(0), textbook.eigenvalues(run, 0)
+    X, other = rng.standard_normal((2, 600, 60, 150)) * values**0.5
+    y, other_y = (-1.5 * rows[..., :1] + rng.normal(0, 0.8, (600, 60, 1)) for rows in (X, other))
+    coef = textbook.influence(X, run.ridge) @ y
+    coef = (coef @ np.linalg.pinv(other @ coef) @ other_y)[..., 0]
+    coef[:, 0] += 1.5
+    assert rescaled_first_fit(Batch([run]))[0] == pytest.approx((coef**2 @ values).mean(), rel=0.1)
 
 
 def test_with_tall_later_rounds_the_multiplier_still_helps_once():
