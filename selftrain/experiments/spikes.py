@@ -113,10 +113,7 @@ class Spikes(Section):
 
     def draw(self, figure: Figure) -> None:
         figure.set_size_inches(8, 7)
-        top, bottom = figure.subfigures(2, 1)
-        for ax, kind in zip(bottom.subplots(1, 2), ("spike", "power_law"), strict=True):
-            _draw_against_rho(ax, self.pick(ids("double_descent_{}_rho{}", [kind], TALL + WIDE)))
-
+        top, bottom = figure.subfigures(2, 1, squeeze=False)[:, 0]
         left, middle, right = top.subplots(1, 3)
         for colour, run in zip(cycle((BLACK, *COLOURS[:-1])), self.pick([FLAT, *SINGLE])):
             label = f"s = {shown(run.settings['spike'])}"
@@ -141,6 +138,9 @@ class Spikes(Section):
             drawing.log_axes(ax, "y")
         for ax in (left, middle, right):
             drawing.legend(ax)
+
+        for ax, kind in zip(bottom.subplots(1, 2), ("spike", "power_law"), strict=True):
+            _draw_against_rho(ax, self.pick(ids("double_descent_{}_rho{}", [kind], TALL + WIDE)))
 
     @claim("With no spike, the risk is monotone in t", f"{PAPER}, Corollary B.1")
     def monotone(self) -> Measured:
