@@ -19,6 +19,7 @@ from selftrain.generator.stopping.scores import TIE, best_simulated, scored_rule
 from selftrain.generator.summary import Summary
 from selftrain.generator.theory import Theories
 from selftrain.generator.theory.horizon import Answer
+from selftrain.manifest import FORMAT_VERSION
 from selftrain.progress import progress
 from selftrain.tables.layouts import LAYOUTS, SWEEPABLE, THEORY_LAYOUTS, Tables, described
 from selftrain.tables.predicted import Prediction, predict
@@ -54,16 +55,17 @@ def assemble(
     sources: Mapping[str, str | None] | None = None,
     interval: Interval = intervals.interval_factor,
     of_a_sweep: bool = False,
+    format_version: int = FORMAT_VERSION,
 ) -> Tables:
     """Every table but `checks`. Those `of_a_sweep` also carry each setting in which the runs differ.
 
-    To compare with an older dataset, `sources` names each run's theory, and `interval` replaces today's rule.
+    For an older `format_version`, `sources` names each run's theory, and `interval` replaces today's rule.
     """
 
     def parts(run_id: str, theories: Theories) -> Parts:
         config = runs[run_id]
         source = sources.get(run_id) if sources else None
-        prediction = predict(config, theories, source, at_any_error=sources is not None)
+        prediction = predict(config, theories, source, format_version)
         return _parts(config, summaries[run_id], prediction, theories.equivalent, interval)
 
     return tabulate(runs, map(parts, runs, theory.solve(list(runs.values()))), LAYOUTS, of_a_sweep)

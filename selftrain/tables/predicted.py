@@ -9,7 +9,11 @@ from selftrain.configs import Config
 from selftrain.generator import theory
 from selftrain.generator.spectrum import null_risk
 from selftrain.generator.stopping.scores import best_round
+from selftrain.manifest import FORMAT_VERSION
 from selftrain.tables.schema import Predicted, PredictedChoice, RunFacts
+
+# The first formats to withhold these where the equivalent may be far off.
+FAR_RIDGE_WITHHELD_SINCE, FAR_ROUNDS_WITHHELD_SINCE = 4, 5
 
 
 class Prediction(NamedTuple):
@@ -19,14 +23,13 @@ class Prediction(NamedTuple):
 
 
 def predict(
-    config: Config, theories: theory.Theories, source: str | None = None, at_any_error: bool = False
+    config: Config, theories: theory.Theories, source: str | None = None, format_version: int = FORMAT_VERSION
 ) -> Prediction:
-    """`theory_*` is the theory named `source`, and by default the best.
-
-    Older formats gave it and tuned ridge `at_any_error`, even where the equivalent may be far off.
-    """
+    """The columns as that format has them. `theory_*` is the theory named `source`, or else the best."""
     source = source or theories.best
-    best = theories.best_curves if source and not at_any_error else theories.curves(source)
+    best = theories.curves(source)
+    if best and format_version >= FAR_ROUNDS_WITHHELD_SINCE:
+        best = theories.best_curves
     closed, equivalent = theories.closed_form, theories.equivalent
     chosen, limit = _padded(best, config), _padded(closed, config)
     approximate, exact = _padded(theories.curves("equivalent"), config), _padded(theories.exact, config)
@@ -43,7 +46,7 @@ def predict(
         equivalent_B=approximate.bias,
         exact_R=exact.risk,
     )
-    tuned = theories.tuned_ridge if at_any_error else theories.trusted_ridge
+    tuned = theories.trusted_ridge if format_version >= FAR_RIDGE_WITHHELD_SINCE else theories.tuned_ridge
     choice = _choice(best, closed, tuned)
     facts = RunFacts(null_risk=null_risk(config), kappa=equivalent.kappa if equivalent else nan)
     return Prediction(by_round, choice, facts)

@@ -108,9 +108,10 @@ def _in_older_format(
     """
     curves = stored["trajectories"]
     sources = dict(zip(curves["run_id"].to_pylist(), curves["theory_source"].to_pylist(), strict=True))
-    today = assemble(runs, summaries, sources)
+    as_then = partial(assemble, runs, summaries, sources, format_version=format_version)
+    today = as_then()
     with np.errstate(invalid="ignore"):  # an infinite factor is never compared
-        expected = assemble(runs, summaries, sources, partial(_factor_never_withheld, format_version))
+        expected = as_then(interval=partial(_factor_never_withheld, format_version))
     expected["selection"] = _unresolved_without_errors(expected["selection"], curves)
     before_theory = [run_id for run_id, run in runs.items() if format_version < _theory_since(run)]
     for name, theirs in stored.items():
