@@ -94,6 +94,7 @@ def draw_risk(
     """A run's risk by round, over the theory whose columns have that prefix."""
     _draw_series(ax, colour, curve, f"{theory}_R", "sim_risk", "sim_se", label)
     risk = risk_of(curve)
+    risk = risk[~np.isnan(risk)]  # a theory may end before the last round
     if starred and risk[-1] > CLEAR_RISE * risk.min():
         star(ax, colour, int(best_round(risk)), risk.min())
     by_round(ax)

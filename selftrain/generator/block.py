@@ -34,8 +34,6 @@ Measure = Literal[
     "near",  # 1 if it is at most one round off
     "regret",  # the excess at the round that it picks
     "picked_risk",  # the risk there
-    "difference",  # that risk less the risk at iGCV's round
-    "differs",  # 1 if the rule and iGCV pick different rounds
 ]
 
 # Rounds lie on the first axis, and trials on the last.

@@ -23,9 +23,20 @@ from selftrain.validator import tolerances
 KNOWN = {
     *ANY_COVARIANCE,
     *ANY_COVARIANCE_FRESH,
-    *("signal=power_law", ZERO_EIGENVALUES, "ridge", "covariates=rademacher", "covariates=student_t"),
-    *("n_fresh", "pseudo_label_sigma", "ridge_fresh", "keep_share", "momentum", "rescale"),
-    *("design=reused", "design=labelled", "design=accumulate"),
+    ZERO_EIGENVALUES,
+    "signal=power_law",
+    "ridge",
+    "covariates=rademacher",
+    "covariates=student_t",
+    "n_fresh",
+    "pseudo_label_sigma",
+    "ridge_fresh",
+    "keep_share",
+    "momentum",
+    "rescale",
+    "design=reused",
+    "design=labelled",
+    "design=accumulate",
 }
 EQUAL_ROWS, ANY_ROWS = Support(KNOWN, ignored=OBSERVERS), Support(KNOWN | {UNEQUAL_ROWS}, ignored=OBSERVERS)
 

@@ -66,6 +66,13 @@ def test_with_no_theory_the_baseline_is_not_the_luckiest_round():
     assert (scores.query("t == baseline_t").difference == 0).all()
 
 
+def test_a_theory_that_ends_early_does_not_cut_the_baseline_off():
+    config = raw(covariance=spiked(20), n=60, rho=1.35, rescale=True, T=20, trials=10)
+    with pytest.warns(UserWarning, match="25% off"):
+        last_with_theory = selftrain.predict_risk(config).selection["t_star_theory"]
+    assert selftrain.score_procedures(config, {}).baseline_t[0] > last_with_theory + 3
+
+
 @pytest.mark.parametrize("score", SCORERS)
 def test_a_T_that_cuts_off_the_best_round_is_flagged_and_warned_of(score):
     best = selftrain.predict_risk(STRONG | {"T": None}).selection["t_star_theory"]

@@ -46,6 +46,4 @@ def scores(config: Config, block: Block) -> Block:
         "near": (np.abs(picked - best) <= 1).astype(float),
         "regret": excess[picked, trials],
         "picked_risk": risk[picked, trials],
-        "difference": risk[picked, trials] - risk[picked[0], trials],
-        "differs": (picked != picked[0]).astype(float),
     }

@@ -4,6 +4,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 import selftrain
 from selftrain.build import judged
@@ -77,3 +78,10 @@ def test_predict_risk_says_where_the_theory_ends(T):
     last = np.count_nonzero(~np.isnan(result.theory_R)) - 1
     assert f"round {last}," in str(caught[0].message)
     assert (T or last) == result.config.T
+
+
+@pytest.mark.filterwarnings("ignore:the theory of")
+@pytest.mark.parametrize("sweep", [{"rho": [1.25]}, {"rho": np.linspace(1.25, 2, 9)}], ids=["one", "many"])
+def test_a_theory_that_ends_early_can_be_drawn(sweep):
+    ax = selftrain.predict_risk(raw(**CUT_SHORT, sweep=sweep)).plot(Figure().subplots())
+    assert 0 < ax.get_ylim()[1] < 10
