@@ -79,8 +79,9 @@ def star(ax: Axes, colour: Any, x: float, y: float) -> None:
 
 
 def risk_of(curve: Curve) -> Floats:
-    """The simulated risk by round if there is one, and otherwise the theory's."""
-    return curve.get("sim_risk", curve["theory_R"])
+    """The simulated risk by round if there is one, and otherwise the theory's, as far as that goes."""
+    risk = curve.get("sim_risk", curve["theory_R"])
+    return risk[~np.isnan(risk)]
 
 
 def draw_risk(
@@ -94,7 +95,6 @@ def draw_risk(
     """A run's risk by round, over the theory whose columns have that prefix."""
     _draw_series(ax, colour, curve, f"{theory}_R", "sim_risk", "sim_se", label)
     risk = risk_of(curve)
-    risk = risk[~np.isnan(risk)]  # a theory may end before the last round
     if starred and risk[-1] > CLEAR_RISE * risk.min():
         star(ax, colour, int(best_round(risk)), risk.min())
     by_round(ax)

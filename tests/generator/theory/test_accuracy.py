@@ -81,7 +81,7 @@ def test_predict_risk_says_where_the_theory_ends(T):
 
 
 @pytest.mark.filterwarnings("ignore:the theory of")
-@pytest.mark.parametrize("sweep", [{"rho": [1.25]}, {"rho": np.linspace(1.25, 2, 9)}], ids=["one", "many"])
-def test_a_theory_that_ends_early_can_be_drawn(sweep):
-    ax = selftrain.predict_risk(raw(**CUT_SHORT, sweep=sweep)).plot(Figure().subplots())
-    assert 0 < ax.get_ylim()[1] < 10
+def test_a_theory_that_ends_early_is_drawn_with_a_dot_at_its_least_risk():
+    result = selftrain.predict_risk(raw(**CUT_SHORT, sweep={"rho": np.linspace(1.25, 2, 9)}))
+    dots = result.plot(Figure().subplots()).collections[1].get_offsets()
+    assert dots[:, 1].tolist() == pytest.approx(result.to_pandas("selection").theory_best_risk.tolist())
