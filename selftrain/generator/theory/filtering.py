@@ -58,7 +58,7 @@ def sensitivity(batch: Batch, first_step: Shrinkage, course: Course, dof: Array)
 
     It is measured over one standard deviation of that noise, whose relative variance is 2/dof.
     """
-    log_change = np.sqrt(2 / dof)
+    log_change = np.sqrt(2 / np.maximum(dof, 2))
     noisier = filtered(batch, first_step, np.exp(log_change))
     return np.asarray(np.log((noisier.risk + UNDERFLOW) / (course.risk + UNDERFLOW)) / log_change)
 

@@ -44,8 +44,9 @@ def rescaled(batch: Batch, first: Shrinkage, later: Shrinkage) -> Course:
     # Round 0's bulk was fitted to what the spike left of the labels, so it is no stranger to those rows.
     missed = first.lost[:, 0] * r
     left = s * missed**2 + fits.noise
-    fitted_share = 1 - first.spare
-    fitted_square = left * (1 - 2 * first.spare + first.spare**2 / first.slack)
+    bulk_fit = (batch.p - 1) * first.kept[:, -1] / fits.rows
+    fitted_share = bulk_fit / (bulk_fit + first.spare)
+    fitted_square = left * fitted_share**2 + (1 - fitted_share) ** 2 * first_bulk
     with_labels = s * mean * r + h * fitted_share * (s * missed * r + fits.noise)
     with_itself = s * mean**2 + 2 * h * fitted_share * s * missed * mean + h**2 * fitted_square
     multiplier = with_labels / (with_itself + bulk - h**2 * first_bulk)

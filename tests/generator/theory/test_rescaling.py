@@ -43,6 +43,7 @@ def test_it_is_near_the_risk_and_bias_of_explicit_matrices():
         {"ridge": 0.5, "rho": 0.5, "sigma": 4, "covariance": spiked(2)},
         {"n_fresh": 3000, "covariance_fresh": spiked(4), "signal": [1, 0, 0]},
         {"covariance": spiked(1.5), "rho": 3},
+        {"covariance": spiked(1e4), "signal": [1e4], "ridge": 1e6, "momentum": 0.99},
     ],
     ids=str,
 )
