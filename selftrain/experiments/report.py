@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from matplotlib.figure import Figure
@@ -37,6 +38,7 @@ SECTIONS: tuple[type[Section], ...] = (
 )
 # A run is the catalogue's in its setting if it differs in these alone.
 SAMPLING = {"trials", "seed", "engine"}
+MOST_FIGURES = 9  # the Hub lists a dataset with ten PNG files as one of images
 
 
 class Report(NamedTuple):
@@ -45,9 +47,10 @@ class Report(NamedTuple):
     claims: list[CheckRow]
 
     def figures(self) -> dict[str, Callable[[Figure], None]]:
-        """What draws each figure, by its file's name."""
+        """What draws each figure, by its file's name. Experiments past the limit get only their table."""
         plain = {f"runs_{i}": partial(any_runs.draw, runs) for i, runs in enumerate(self.others.values(), 1)}
-        return {**{name: section.draw for name, section in self.sections.items()}, **plain}
+        figures = {name: section.draw for name, section in self.sections.items()} | plain
+        return dict(islice(figures.items(), MOST_FIGURES))
 
 
 def filled_sections(runs: Runs) -> list[type[Section]]:

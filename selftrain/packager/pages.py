@@ -85,6 +85,7 @@ def render(tables: Tables, report: Report, repo_id: str | None, release: str) ->
         "leverages": leverages,
         "sections": report.sections,
         "others": report.others,
+        "figures": report.figures(),
         "has_every_section": len(report.sections) == len(SECTIONS),
         "claims": {"paper": of_the_paper, "others": of_others},
         "theorems_hold": all(claim.verdict == section.REPRODUCED for claim in theorems),

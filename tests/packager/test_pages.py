@@ -9,8 +9,10 @@ import pytest
 
 import selftrain
 from selftrain import project
+from selftrain.experiments.report import MOST_FIGURES, SECTIONS
 from selftrain.tables.layouts import LAYOUTS
 from tests.support import pinned
+from tests.support.cases import raw
 
 
 def test_what_is_published_is_what_was_pinned_with_the_committed_card(published):
@@ -40,8 +42,15 @@ def test_the_committed_pages_are_short(page, most):
     assert len(re.sub(r"<details>.*?</details>", "", text, flags=re.DOTALL).split()) <= most
 
 
-def test_the_hub_would_not_take_the_figures_for_an_image_dataset():
-    assert len(list((project.ROOT / "plots").iterdir())) < 10
+def test_no_build_has_the_ten_figures_that_make_the_hub_list_an_image_dataset(build, cli, tmp_path):
+    assert build({f"run{i}": raw(experiment=f"mine{i}", T=1) for i in range(10)})[0] == 0
+    assert len(list((tmp_path / "out").rglob("*.png"))) == 9
+    assert "| `run9` |" in (tmp_path / "out/REPORT.md").read_text("utf-8")
+    assert cli("--verify", "out")[0] == 0
+
+
+def test_every_section_has_room_for_its_figure():
+    assert len(SECTIONS) <= MOST_FIGURES
 
 
 def test_the_pages_show_every_figure_and_column(reduced):
