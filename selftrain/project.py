@@ -39,6 +39,9 @@ def source_files() -> dict[str, Path]:
     """The files of a dataset's source/ folder: the package's modules, and those that pyproject.toml lists."""
     build = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["hatch"]["build"]
     files = {name: ROOT / name for name in build["targets"]["wheel"]["force-include"]}
+    manual = files.pop("docs")
+    for page in manual.glob("[!.]*.md"):  # no pictures, which the Hub would count with the figures
+        files[f"docs/{page.name}"] = page
     files["README.md"] = TEMPLATES / "source.md"  # the project's README links to pages that source/ lacks
     modules = list(PACKAGE.glob(MODULES))
     for stage in STAGES:

@@ -106,8 +106,10 @@ def broken_links(pages):
 
 
 def test_every_link_in_a_dataset_and_in_the_manual_leads_to_a_file(reduced):
+    assert {page.name for page in (reduced / "source/docs").iterdir()} == {
+        page.name for page in (project.ROOT / "docs").glob("*.md")
+    }
     pages = list(reduced.rglob("*.md"))
-    assert len(pages) > 3
     for folder in ("", "docs", "dataset_card"):
         pages += (project.ROOT / folder).glob("*.md")
     assert not broken_links(pages)
