@@ -25,6 +25,9 @@ ON_AN_EDGE = {
     "no_risk": raw(n=30, rho=0.5, sigma=0, igcv=True),
     "needs_just_100_trials": raw(covariance=ISOTROPIC, n=18, T=1, trials=100),
     "needs_just_135_trials": raw(covariance=ISOTROPIC, n=16, T=1, trials=135),
+    "n_times_d_is_20": raw(covariance=ISOTROPIC, n=40, T=1, covariates="rademacher"),
+    "n_times_d_is_8": raw(covariance=ISOTROPIC, n=16, T=1, igcv=True),
+    "error_of_ridge_is_a_quarter": raw(covariance=ISOTROPIC, n=30, T=1, sigma=0),
 }
 
 

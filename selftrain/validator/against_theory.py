@@ -19,6 +19,7 @@ from selftrain.validator.subject import ANY_ROWS, EQUAL_ROWS, Subject
 
 Column = Literal["sim_risk", "sim_B"]
 
+DOF_PLACES = 9  # n·d is often exactly at a limit, where a last bit must not decide
 NO_ERROR = "the trials are too few, for these tails, to give a standard error"
 SMALL = f"n·d is under {tolerances.LEAST_DOF}: n is small, ρ is near 1, or round 0 finds the signal faintly"
 
@@ -61,7 +62,7 @@ def _against_exact_mean(subject: Subject, column: Column) -> Outcomes:
 
 def is_comparable(equivalent: theory.Equivalent | None) -> TypeGuard[theory.Equivalent]:
     """Whether there is an equivalent, and its finite-size allowance holds."""
-    return equivalent is not None and equivalent.dof >= tolerances.LEAST_DOF
+    return equivalent is not None and round(equivalent.dof, DOF_PLACES) >= tolerances.LEAST_DOF
 
 
 def not_compared(subject: Subject) -> Outcome:
@@ -142,7 +143,7 @@ def igcv_against_risk(subject: Subject) -> Outcomes:
         return
     assert subject.first_round.equivalent
     config, dof = subject.config, subject.first_round.equivalent.dof
-    if dof < tolerances.LEAST_IGCV_DOF:
+    if round(dof, DOF_PLACES) < tolerances.LEAST_IGCV_DOF:
         yield left_out(f"round 0's n·d is under {tolerances.LEAST_IGCV_DOF}: n is small or ρ is near 1")
         return
     target = rows.true_risk + config.sigma**2

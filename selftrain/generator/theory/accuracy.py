@@ -7,7 +7,8 @@ import numpy as np
 
 from selftrain.generator.spectrum import UNDERFLOW, Array
 
-LARGEST_ERROR = 0.25  # past this, the equivalent is not given as the answer
+# Past this, the equivalent is not given as the answer. Some runs have exactly 25%, so the edge is beside it.
+LARGEST_ERROR = 0.25 - 1e-9
 # Where `multivariate_t` rows have a theory, their mean risk is exactly that of Gaussian ones.
 EXCESS_KURTOSIS = {"gaussian": 0, "rademacher": -2, "student_t": 1, "multivariate_t": 0}
 E_FOLDS = 5  # of decay in the risk add as much error as one more fit

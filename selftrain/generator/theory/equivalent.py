@@ -67,7 +67,8 @@ def _one_spike_limit(config: Settings, what: str) -> str | None:
         return f"it covers {what} only with all the signal on one spike"
     if config.design != "fresh" or config.covariates != "gaussian" or config.pseudo_label_sigma:
         return f"it covers {what} only with fresh Gaussian rows, and no later noise"
-    if clarity(Batch([config]).phases[0])[0] < LEAST_CLARITY:
+    (of_round_0,) = clarity(Batch([config]).phases[0])
+    if round(of_round_0, 9) < LEAST_CLARITY:  # it can be exactly that, where a last bit must not decide
         return f"it covers {what} only if round 0 finds the signal clearly, so raise n, s or the signal"
     return None
 
