@@ -39,6 +39,11 @@ def test_runs_that_were_misread_verify_as_they_were_computed_and_are_named(cli, 
     assert cli("--verify", released(2, tmp_path / "out"))[1].endswith("rebuild them:\n  rising\n  rounded\n")
 
 
+def test_a_theory_that_would_now_be_withheld_verifies_as_it_was_given(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("selftrain.generator.theory.LARGEST_ERROR", 0.01)
+    assert cli("--verify", released(4, tmp_path / "out"))[0] == 0
+
+
 def test_a_later_limit_does_not_block_it(cli, tmp_path, monkeypatch):
     monkeypatch.setattr("selftrain.configs.reader.MAX_ROWS", 1)
     monkeypatch.setattr("selftrain.configs.engine_specs.MAX_SECONDS", 0)

@@ -108,10 +108,10 @@ def _in_older_format(
     """
     curves = stored["trajectories"]
     sources = dict(zip(curves["run_id"].to_pylist(), curves["theory_source"].to_pylist(), strict=True))
-    as_then = partial(assemble, runs, summaries, sources, format_version=format_version)
-    today = as_then()
+    today = assemble(runs, summaries, sources, format_version=format_version)
     with np.errstate(invalid="ignore"):  # an infinite factor is never compared
-        expected = as_then(interval=partial(_factor_never_withheld, format_version))
+        interval = partial(_factor_never_withheld, format_version)
+        expected = assemble(runs, summaries, sources, interval, format_version=1)  # which withheld no theory
     expected["selection"] = _unresolved_without_errors(expected["selection"], curves)
     before_theory = [run_id for run_id, run in runs.items() if format_version < _theory_since(run)]
     for name, theirs in stored.items():
