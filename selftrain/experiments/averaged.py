@@ -134,9 +134,9 @@ class Averaged(Section):
     def pca_wins(self) -> Findings:
         yield below(self.main, lower=self.strong.top_component, higher=last_risk(self.main))
 
-    @conclusion("without momentum, the weaker spikes end above rescaled ridge")
-    def needs_strength(self) -> Findings:
-        for plain, rescaled in (self.weak, self.faint):
+    @conclusion("without momentum, each single spike ends above rescaled ridge")
+    def needs_momentum(self) -> Findings:
+        for plain, rescaled in self.one_spike:
             yield below(rescaled[0], lower=self.rescaled_ridge[plain], higher=last_risk(rescaled[0]))
 
     @conclusion("with noiseless labels, the settled risk can exceed round 0's")

@@ -80,13 +80,17 @@ class WithRows(NamedTuple):
         return float(np.median(list(map(excess, self.runs))))
 
     @property
-    def constant(self) -> float:
-        """The median of what iGCV adds to the best round's risk R, in units of (σ² + R)/n."""
+    def constants(self) -> list[float]:
+        """What iGCV adds to each setting's least risk R, in units of (σ² + R)/n."""
         constants = []
         for run in self.runs:
             least = run.selection.best_risk
             constants.append(excess(run) * least * self.n / (run.config.sigma**2 + least))
-        return float(np.median(constants))
+        return constants
+
+    @property
+    def constant(self) -> float:
+        return float(np.median(self.constants))
 
 
 class IteratedGCV(Section):
@@ -147,6 +151,11 @@ class IteratedGCV(Section):
         for each in self.by_rows:
             is_near = RULE_OF_THUMB / ROUGHLY < each.constant < RULE_OF_THUMB * ROUGHLY
             yield finding(each.runs[0], is_near, median_constant=each.constant)
+
+    @conclusion("single settings can lie far from it")
+    def thumb_is_rough(self) -> Findings:
+        fewest = self.by_rows[0]
+        yield below(fewest.runs[0], lower=ROUGHLY**2 * min(fewest.constants), higher=max(fewest.constants))
 
     @conclusion("every n has the same rounds to choose from, and the best is not the last")
     def same_rounds(self) -> Findings:

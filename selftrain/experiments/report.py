@@ -103,7 +103,7 @@ def report_on(runs: Sequence[Run]) -> Report:
 
     covered: set[str] = set()
     for section in sections.values():
-        covered.update(section.needs, section.background)
+        covered.update(section.run_ids())
     others = defaultdict(list)
     for run in runs:
         if run.run_id not in covered:

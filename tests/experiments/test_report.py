@@ -253,7 +253,8 @@ def sharpened(run):
     if run.config.experiment not in ("igcv_atlas", "igcv_fewer_rows", "igcv_ridge", "leverage", "stopping"):
         run = replace(run, config=altered(run.config, trials=10**4))
     if run.config.experiment in ("igcv_atlas", "igcv_fewer_rows"):  # iGCV ends a little above the best round
-        added = 2.1 * (run.config.sigma**2 + risk.min()) / run.config.n
+        constant = 0.5 if run.settings["spike"] == 5 else 2.1
+        added = constant * (run.config.sigma**2 + risk.min()) / run.config.n
         run = distorted(run, "stopping", lambda _: risk.min() + added, "risk")
     if run.config.experiment == "igcv_ridge":  # on 200 trials, in which iGCV is right and ridge helps
         trial, t = np.indices((200, run.config.T + 1)).reshape(2, -1)
@@ -330,7 +331,7 @@ REFUTATIONS = {
     "momentum alone helps, but less": only("unscaled", each("curve", times(1.5), "sim_risk")),
     "momentum alone leaves a U": only("unscaled", only_rising),
     "the top component is better still": each("curve", times(0.5), "sim_risk"),
-    "without momentum, the weaker spikes end above rescaled ridge": each("curve", times(0.6), "sim_risk"),
+    "without momentum, each single spike ends above rescaled ridge": each("curve", times(0.6), "sim_risk"),
     "with noiseless labels, the settled risk can exceed round 0's": only(
         "strong_momentum", configured(rho=4, p=400)
     ),
@@ -369,6 +370,11 @@ REFUTATIONS = {
     "it ends little above the best round in the median setting": each("stopping", times(1.1), "risk"),
     "it does worse with fewer rows": only("_n100_", each("stopping", times(1.5), "risk")),
     "the rule of thumb holds in the median setting": only("_n50_", each("stopping", times(1.2), "risk")),
+    "single settings can lie far from it": by_setting(
+        "stopping",
+        "risk",
+        lambda run: run.selection.best_risk + (run.config.sigma**2 + run.selection.best_risk),
+    ),
     "every n has the same rounds to choose from, and the best is not the last": only(
         "_n100_", configured(T=100)
     ),

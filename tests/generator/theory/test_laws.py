@@ -144,10 +144,17 @@ def test_the_best_rounds_formula_is_several_rounds_off_very_near_one():
     assert abs(OneSpike.of(run).best_round - theory.of(run).exact.risk.argmin()) > 2
 
 
-def test_momentum_sheds_noise_more_slowly_near_one():
-    runs = [parse_config(raw(rho=rho, momentum=0.8, T=40), "theory") for rho in (1.2, 2)]
-    near_one, further = (each.exact.variance[-1] / each.exact.variance[0] for each in theory.solve(runs))
-    assert near_one > further
+def test_near_one_momentum_can_still_trail_at_round_40():
+    result = selftrain.simulate(raw(rho=1.2, rescale=True, T=40, trials=200, sweep={"momentum": [0, 0.8]}))
+    without, with_momentum = result.sim_risk[result.t == 40]
+    assert 2 * without < with_momentum
+
+
+def test_at_a_small_n_the_equivalent_flatters_tuned_ridge():
+    setting = raw(covariance=spiked(20_000), n=50, rho=4, T=0, trials=100_000)
+    tuned = selftrain.predict_risk(setting).selection
+    result = selftrain.simulate(setting | {"ridge": tuned["tuned_ridge"]})
+    assert tuned["tuned_ridge_risk"] < result.sim_risk[0] - 3 * result.sim_se[0]
 
 
 def test_the_leak_at_round_0_is_the_label_noise_that_explicit_fits_put_on_the_spike():
