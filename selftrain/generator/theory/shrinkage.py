@@ -72,4 +72,5 @@ def first_model(fits: Fits) -> tuple[Array, Array, Array]:
 def clarity(fits: Fits) -> Array:
     """How well round 0 finds the signal: its squared mean on the spike, over its variance there."""
     mean, variance, _ = first_model(fits)
-    return np.divide(mean**2, variance, out=np.where(mean, np.inf, 0), where=variance > 0)
+    energy = np.where(np.abs(mean) > UNDERFLOW, mean**2, 0)  # a fainter signal is lost to rounding
+    return np.divide(energy, variance, out=np.where(energy, np.inf, 0), where=variance > 0)

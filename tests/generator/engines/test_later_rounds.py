@@ -108,6 +108,7 @@ def test_a_fast_engine_gives_the_risks_of_a_separate_program(fields, risks):
     [{"signal": [0], "sigma": 0}, {"signal": [1e-200], "sigma": 0}, {"ridge": 1e12, "T": 30}],
     ids=str,
 )
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_a_model_of_no_length_is_rescaled_without_a_nan(fields, engine):
     run = raw(n=10, trials=2, rescale=True, engine=engine, **fields)
     assert np.isfinite(selftrain.simulate(run).sim_risk).all()
