@@ -76,17 +76,19 @@ def test_the_pages_do_not_rest_on_docstrings_or_assertions(cli, tmp_path):
 
 @pytest.mark.parametrize(
     ("version", "count", "expected"),
-    [(2, 1560, "1ccf5fd6004ab572"), (3, 1626, "0ae4a0a529d0ba64"), (4, 1654, "cf7d14442018a67c")],
+    [(2, 1560, "1ccf5fd6004ab572"), (3, 1626, "0ae4a0a529d0ba64"), (4, 1654, "eefd1daec7793b6c")],
 )
 def test_the_catalogue_keeps_every_run_of_an_earlier_release(tmp_path, version, count, expected):
     """The digest is of that release's ids and configs, with their trials, seeds and engines.
 
-    Filtered and rescaled runs have since moved to faster engines, with more trials.
+    Filtered and rescaled runs have since moved to faster engines, with more trials. The quiet filtered run's
+    unfiltered twin has as many.
     """
     fields = {*json.loads(released(version, tmp_path).joinpath("configs.json").read_text())["spike"]}
     runs = {}
     for run_id, run in list(expanded(project.catalogue()).items())[:count]:
-        kept = fields - {"trials", "engine"} if run["rescale"] or run["keep_share"] < 1 else fields
+        has_moved = run["rescale"] or run["keep_share"] < 1 or run_id.startswith("filter_off_spike_quiet")
+        kept = fields - {"trials", "engine"} if has_moved else fields
         runs[run_id] = {name: run[name] for name in kept}
     assert digest(runs)[:16] == expected
 

@@ -12,6 +12,7 @@ from scipy import optimize, stats
 from selftrain import CheckError, validator
 from selftrain.generator import intervals, theory
 from selftrain.generator.engines import dense
+from selftrain.generator.spectrum import leading_eigenvalues, leading_signal
 from selftrain.generator.summary import summarise
 from selftrain.generator.theory.equivalent import Shrinkage
 from selftrain.runner import compute
@@ -204,10 +205,20 @@ def standard_errors(run, t, trials=None, skewness=None):
     )
 
 
+def share_from_ridge(run, phase):
+    """The manual's u, for one phase of a run."""
+    s, beta, n = leading_eigenvalues(phase.covariance, run.p), leading_signal(run, run.p), phase.rows
+    kappa = optimize.brentq(lambda kappa: phase.ridge / kappa + (s / (s + kappa)).sum() / n - 1, 1e-9, 1e9)
+    q = s / (s + kappa)
+    d, from_beta = 1 - q @ q / n, s @ ((1 - q) * beta) ** 2
+    return from_beta / (from_beta + phase.noise**2) * (1 - d) * phase.ridge / (kappa * d)
+
+
 def share(run, kurtosis=0, **changes):
     changed = run.config.model_copy(update=changes)
     dof, n = theory.of(changed).equivalent.dof, min(phase.rows for phase in changed.phases)
-    return ((1.5 + 3 * kurtosis) / n + 1.5 / dof) * (1 + 10 / dof)
+    u = max(share_from_ridge(changed, phase) for phase in changed.phases)
+    return ((1.5 + 3 * kurtosis) / n + (1.5 + 3 * u) / dof) * (1 + 10 / dof)
 
 
 def test_the_tolerances_are_the_documented_ones(rows, summaries):
