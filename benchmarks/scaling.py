@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import tracemalloc
+import warnings
 from functools import partial
 from pathlib import Path
 from time import perf_counter
@@ -139,4 +140,5 @@ def main():
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "self-training's risk is still falling")
     main()
