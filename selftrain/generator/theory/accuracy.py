@@ -25,12 +25,18 @@ def one_fit_error(covariates: str, rows: Array, dof: Array, from_ridge: Array | 
     return ((1.5 + kurtosis) / rows + (1.5 + 3 * from_ridge) / dof) * (1 + 10 / dof)
 
 
-def error_by_round(risk: Array, one_fit: Array, dof: Array, sensitivity: Array) -> Array:
-    """The relative error by round, for a risk that goes as round 0's noise to the power `sensitivity`."""
+def spread_of_power(power: Array, dof: Array) -> Array:
+    """How far the mean of a high power of round 0's noise is above that power of its mean, by round.
+
+    `one_fit_error` covers the first power.
+    """
+    return np.asarray((np.maximum.accumulate(np.maximum(power**2, 1)) - 1) / dof)
+
+
+def error_by_round(risk: Array, one_fit: Array, spread: Array | float) -> Array:
+    """The relative error by round. `spread` is the part that comes from the variation between trials."""
     risk = np.maximum(risk, UNDERFLOW)
     # An error in a rate of decay compounds as the risk falls.
     e_folds = np.log(np.maximum.accumulate(risk) / risk)
     from_decay = one_fit * e_folds / E_FOLDS
-    # The mean of a high power is above that power of the mean. `one_fit` covers the first power.
-    from_spread = (np.maximum.accumulate(np.maximum(sensitivity**2, 1)) - 1) / dof
-    return np.asarray((1 + one_fit) * np.exp(np.minimum(from_decay + from_spread, WILD)) - 1)
+    return np.asarray((1 + one_fit) * np.exp(np.minimum(from_decay + spread, WILD)) - 1)

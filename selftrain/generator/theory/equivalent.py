@@ -7,7 +7,7 @@ import numpy as np
 from selftrain.configs.settings import OBSERVERS, Settings
 from selftrain.configs.support import ANY_COVARIANCE, ANY_COVARIANCE_FRESH, ZERO_EIGENVALUES, Support
 from selftrain.generator.spectrum import Array, dot
-from selftrain.generator.theory.accuracy import error_by_round, one_fit_error
+from selftrain.generator.theory.accuracy import error_by_round, one_fit_error, spread_of_power
 from selftrain.generator.theory.batch import SHARED_FEATURES, Batch, Curves, shared_limit
 from selftrain.generator.theory.filtering import filtered, sensitivity
 from selftrain.generator.theory.rescaling import rescaled
@@ -95,12 +95,10 @@ def deterministic_equivalent(batch: Batch) -> list[Equivalent]:
     if example.is_filtered or example.is_rescaled:
         spikes, dof = 0, np.minimum(dof, clarity(phases[0]) / CLARITY_PER_DOF)
 
-    powers = np.ones(
-        (len(batch.moving_rounds), 1)
-    )  # without a filter, the risk is at most linear in the noise
     if example.is_filtered:
         course = filtered(batch, steps[0])
-        powers = sensitivity(batch, steps[0], course, dof)
+        power = sensitivity(batch, steps[0], course, dof)
+        course = course._replace(spread=spread_of_power(power, dof))
     elif example.is_rescaled:
         course = rescaled(batch, *steps)
     else:
@@ -110,7 +108,7 @@ def deterministic_equivalent(batch: Batch) -> list[Equivalent]:
 
     from_ridge = np.max([step.from_ridge(phases[0].spaces.signal) for step in steps], axis=0)
     one_fit = one_fit_error(example.covariates, rows.min(axis=0), dof, from_ridge)
-    error = batch.to_horizon(error_by_round(course.risk, one_fit, dof, powers))
+    error = batch.to_horizon(error_by_round(course.risk, one_fit, course.spread))
     curves, floor = batch.curves(course.bias, course.variance), batch.to_horizon(course.floor)
     numbers = steps[0].kappa.tolist(), dof.tolist(), one_fit.tolist()
     return list(map(Equivalent, curves, survival, *numbers, error, floor))

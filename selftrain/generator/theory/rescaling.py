@@ -6,9 +6,11 @@ multiplier is then worked out from how that direction fits the labelled rows.
 
 import numpy as np
 
-from selftrain.generator.spectrum import Array
+from selftrain.generator.spectrum import UNDERFLOW, Array
 from selftrain.generator.theory.batch import Batch
 from selftrain.generator.theory.shrinkage import Course, Shrinkage, first_model
+
+INVERSE_SQUARE = 3  # if μ has the relative variance w, then 1/μ² has a mean that is higher by about 3w
 
 
 def rescaled(batch: Batch, first: Shrinkage, later: Shrinkage) -> Course:
@@ -58,7 +60,32 @@ def rescaled(batch: Batch, first: Shrinkage, later: Shrinkage) -> Course:
     # V/μ² moves steadily towards its limit, and no multiplier beats the best one.
     room = np.maximum(later.kept[:, 0] ** 2 - from_bulk, 0)
     least = s * r**2 * np.minimum(_share_lost(s, mean**2, bulk), _share_lost(s, room, from_spike))
-    return Course(bias, variance, floor=least + (fits.noise + least) / fits.rows)
+    floor = least + (fits.noise + least) / fits.rows
+
+    # The risk goes as V/μ² while that is small, and stops depending on it once it is large.
+    wander = _wander(batch, later, mean**2, bulk, from_bulk, from_spike)
+    return Course(bias, variance, floor, spread=INVERSE_SQUARE * s * wander / (s * mean**2 + bulk))
+
+
+def _wander(
+    batch: Batch, later: Shrinkage, on_spike: Array, in_bulk: Array, from_bulk: Array, from_spike: Array
+) -> Array:
+    """By round, the variance of μ that V has not followed, for the models of length 1 with these energies.
+
+    Each round adds some, and it lasts only through the share of V that is inherited. So it builds up near the
+    threshold below which the spike is lost, where nearly all of V is.
+    """
+    unfitted_bulk = later.unfitted[:, -1] / batch.phases[0].spaces.counts[:, -1]
+    added = later.intake[:, 0] / later.slack * (later.unfitted[:, 0] * on_spike + unfitted_bulk * in_bulk)
+    next_bulk = from_bulk * in_bulk + from_spike * on_spike
+    inherited = from_bulk * in_bulk / (next_bulk + UNDERFLOW)
+    carried = later.kept[:, 0] ** 2
+    next_energy = carried * on_spike + next_bulk
+
+    wander = np.zeros(in_bulk.shape)
+    for t in batch.moving_rounds[:-1]:
+        wander[t + 1] = (carried * inherited[t] * wander[t] + added[t]) / next_energy[t]
+    return wander
 
 
 def rescaled_first_fit(batch: Batch) -> Array:

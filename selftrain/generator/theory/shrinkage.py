@@ -14,6 +14,7 @@ class Course(NamedTuple):
     bias: Array
     variance: Array
     floor: Array  # no later round's risk is below this
+    spread: Array | float = 0.0  # how far, as a share of the risk, variation between trials may lift the mean
 
     @property
     def risk(self) -> Array:

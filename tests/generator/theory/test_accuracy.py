@@ -10,14 +10,15 @@ import selftrain
 from selftrain.build import judged
 from selftrain.configs import parse_config
 from selftrain.generator import theory
-from selftrain.generator.theory.accuracy import error_by_round, one_fit_error
+from selftrain.generator.theory.accuracy import error_by_round, one_fit_error, spread_of_power
 from tests.support.cases import config, raw, spiked, tables_of
 
 
 def test_the_estimate_is_the_documented_one():
     one_fit = one_fit_error("rademacher", rows=200, dof=100, from_ridge=0.5)
     assert one_fit == pytest.approx((7.5 / 200 + 0.03) * 1.1)
-    error = error_by_round(np.array([1, np.e**10, 1, np.e**10]), one_fit, 100, np.array([1, 0, -3, 1]))
+    spread = spread_of_power(np.array([1, 0, -3, 1]), 100)
+    error = error_by_round(np.array([1, np.e**10, 1, np.e**10]), one_fit, spread)
     assert error == pytest.approx((1 + one_fit) * np.exp([0, 0, 2 * one_fit + 0.08, 0.08]) - 1)
 
 
@@ -30,6 +31,15 @@ def test_the_estimate_covers_the_distance_to_the_exact_mean(spike, signal):
         exact, equivalent, *_ = theory.of(run)
         risk = equivalent.curves.risk
         assert (abs(exact.risk - risk) <= equivalent.error * risk + 1e-12 * exact.risk.max()).all()
+
+
+def test_near_the_threshold_a_rescaled_runs_estimate_grows_with_its_true_error():
+    run = config(covariance=spiked(3.2), n=180, p=650, sigma=0.1, rescale=True, T=100, trials=2000)
+    result, equivalent = selftrain.simulate(run), theory.of(run).equivalent
+    gap = np.abs(result.sim_risk / result.equivalent_R - 1)
+    assert gap[-1] > 2 * equivalent.one_fit_error
+    assert (gap < equivalent.error).all() and equivalent.error[-1] < 4 * gap[-1]
+    judged(tables_of({"run": run}), {"run": run})
 
 
 @pytest.mark.parametrize(
