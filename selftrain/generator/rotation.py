@@ -59,7 +59,8 @@ class Fourier:
         self._mixer = Reflections(rng, MIXED_AXES, MIXED_AXES).apply(np.eye(MIXED_AXES))
 
     def apply(self, rows: Array) -> Array:
-        turned: Array = rows * self._signs[0]
+        turned = _room_for(rows)
+        np.multiply(rows, self._signs[0], out=turned)
         turned[:, :MIXED_AXES] = turned[:, :MIXED_AXES] @ self._mixer
         for window, signs in zip(self._windows, self._signs[1:], strict=True):
             _in_place(fft.fft, turned[:, window].view(complex))
@@ -67,12 +68,19 @@ class Fourier:
         return turned
 
     def undo(self, rows: Array) -> Array:
-        turned = np.array(rows, dtype=float, order="C")
+        turned = _room_for(rows)
+        turned[...] = rows
         for window, signs in zip(self._windows[::-1], self._signs[:0:-1], strict=True):
             turned *= signs
             _in_place(fft.ifft, turned[:, window].view(complex))
         turned[:, :MIXED_AXES] = turned[:, :MIXED_AXES] @ self._mixer.T
         return np.asarray(turned * self._signs[0])
+
+
+def _room_for(rows: Array) -> Array:
+    """An empty array of that shape. Its rows are a whole number of complex values apart, as SciPy demands."""
+    count, p = rows.shape
+    return np.empty((count, p + p % 2))[:, :p]
 
 
 def _in_place(transform: Callable[..., Any], values: Array) -> None:
