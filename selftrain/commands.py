@@ -56,7 +56,7 @@ def build(args: Namespace) -> None:
             publisher.publish(output.path, target)
 
 
-def _print_verdicts(tables: "Tables") -> None:
+def _print_verdicts(tables: Tables) -> None:
     by_kind = defaultdict[str, Counter[str]](Counter)
     for row in tables["checks"].select(["kind", "verdict"]).to_pylist():
         by_kind[row["kind"]][row["verdict"]] += 1
@@ -72,10 +72,10 @@ def verify(args: Namespace) -> None:
         if folder.is_dir():
             present = list(files_in(folder))
         else:
+            from selftrain.publisher import download
+
             folder = Path(scratch)
             try:
-                from selftrain.publisher import download  # which refuses an old Hub client
-
                 present = download(args.verify, folder)
             except SelfTrainError as error:
                 raise type(error)(f"{args.verify} is no folder, and as a repo: {error}") from None
@@ -83,7 +83,7 @@ def verify(args: Namespace) -> None:
 
 
 @contextmanager
-def _workers(args: Namespace) -> Iterator["Workers"]:
+def _workers(args: Namespace) -> Iterator[Workers]:
     if args.scheduler:
         from selftrain.runner.cluster import Cluster
 

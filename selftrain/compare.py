@@ -44,7 +44,7 @@ _ROUND = re.compile(r'[\s"]*\d+([.,]0*)?[\s"]*')
 
 
 @contextmanager
-def open_sheet(path: Path) -> Iterator["Sheet"]:
+def open_sheet(path: Path) -> Iterator[Sheet]:
     """The file is streamed, so its size has no limit."""
     with closing(_chunks(path)) as chunks:
         yield Sheet(path, chunks)

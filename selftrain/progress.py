@@ -4,17 +4,14 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
-from typing import TypeVar
 
 from tqdm import tqdm
 
 QUIET_SECONDS = 1.0  # work that ends sooner shows nothing
 TICK_SECONDS = 0.5  # how often the clock is redrawn while one step goes on
 
-T = TypeVar("T")
 
-
-def progress(items: Iterable[T], label: str, total: int | None = None) -> Iterator[T]:
+def progress[T](items: Iterable[T], label: str, total: int | None = None) -> Iterator[T]:
     """Yield `items` under a bar. `total` is their number, if they have no length."""
     if total is None and isinstance(items, Sized):
         total = len(items)

@@ -12,18 +12,13 @@ jobs:
   ci:
     runs-on: ubuntu-latest
     timeout-minutes: 45
-    strategy:
-      fail-fast: false
-      matrix:
-        python: ["3.11", "3.x"]  # the oldest supported, and the newest released
     steps:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - uses: actions/setup-python@v7
         with:
-          python-version: ${{ matrix.python }}
-          check-latest: true
+          python-version-file: .python-version
           cache: pip
       - run: .ci/run
 
@@ -40,7 +35,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v7
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
           cache: pip
       - run: python -m pip install -e ".[test]"
       - run: python -m pytest

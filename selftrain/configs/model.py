@@ -186,7 +186,7 @@ class Config(Settings):
                 _store(config, later, None)
         return config
 
-    def __iter__(self) -> Generator[tuple[str, Any], None, None]:
+    def __iter__(self) -> Generator[tuple[str, Any]]:
         """The fields as they were given."""
         yield from (_values(self) | _given(self)).items()
 

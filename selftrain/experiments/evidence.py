@@ -38,7 +38,7 @@ class Estimate:
         text = f"{value:z.{digits}f} ± {half:.{digits}f}"
         return (text if unit == 1 else f"({text})e{exponent}").replace("-", "−")
 
-    def surely_below(self, other: "Estimate | float") -> bool:
+    def surely_below(self, other: Estimate | float) -> bool:
         """Whether the intervals are apart, which holds however two estimates are correlated."""
         least = other.value - other.half if isinstance(other, Estimate) else other
         return bool(self.value + self.half < least)

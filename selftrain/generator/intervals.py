@@ -69,13 +69,14 @@ def _lognormal_skewness(log_variance: Array) -> Array:
 
 def interval_factor(skewness: ArrayLike, trials: ArrayLike) -> Array:
     """How many standard errors make a 95% interval for a mean, or NaN if the trials are too few for any."""
+    skewness, trials = np.asarray(skewness), np.asarray(trials)
     enough = np.maximum(LEAST_TRIALS, TRIALS_PER_SQUARED_SKEWNESS * np.square(skewness) + SPARE) <= trials
     return np.where(enough, expanded_factor(skewness, trials), np.nan)
 
 
 def expanded_factor(skewness: ArrayLike, trials: ArrayLike) -> Array:
     """By the Edgeworth expansion of a studentised mean, ±Z falls short by a share (γ² + 2)/trials."""
-    return np.asarray(Z * (1 + (np.square(skewness) + 2) / np.maximum(trials, 1)))
+    return np.asarray(Z * (1 + (np.asarray(skewness) ** 2 + 2) / np.maximum(trials, 1)))
 
 
 def simultaneous_factor(level: float, comparisons: int, trials: int, skewness: ArrayLike = 0.0) -> Array:

@@ -118,7 +118,7 @@ def rounding_floor(config: Settings) -> float:
 
 
 def _power_law(law: PowerLaw, count: int) -> Array:
-    return np.arange(1.0, count + 1) ** -law.alpha
+    return np.asarray(np.arange(1.0, count + 1) ** -law.alpha)
 
 
 def _padded(values: tuple[float, ...], count: int, fill: float) -> Array:

@@ -71,7 +71,7 @@ class Trial:
     @cached_property
     def y(self) -> Array:
         """Their labels."""
-        return self.X @ self.beta + next(self._noises(phase=0))
+        return np.asarray(self.X @ self.beta + next(self._noises(phase=0)))
 
     @property
     def unlabeled(self) -> Iterator[Array]:

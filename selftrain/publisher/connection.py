@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from time import sleep
-from typing import Any, TypeVar
+from typing import Any
 
 from huggingface_hub import HfApi, get_session, get_token, hf_raise_for_status, set_client_factory
 from huggingface_hub.errors import HfHubHTTPError
@@ -24,8 +24,6 @@ from selftrain.errors import HubError
 TIMEOUT = 90.0  # seconds of silence; the Hub can take a minute over a commit
 ATTEMPTS = 5
 LONGEST_WAIT = 301  # seconds; the Hub counts requests over five minutes
-
-T = TypeVar("T")
 
 
 class PassingFault(Exception):
@@ -64,7 +62,7 @@ def connect() -> Iterator[HfApi]:
         set_client_factory(partial(httpx.Client, **options))  # type: ignore[arg-type]
 
 
-def call(api: HfApi, doing: str, action: Callable[[], T]) -> T:
+def call[T](api: HfApi, doing: str, action: Callable[[], T]) -> T:
     """Run `action`, and retry it after a temporary fault. It must be safe to repeat."""
 
     def report(cause: object) -> str:

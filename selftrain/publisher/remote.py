@@ -33,7 +33,7 @@ def check_repo_id(repo_id: str) -> None:
         )
 
 
-def look_up(api: HfApi, repo_id: str, revision: str = "main") -> "Snapshot | None":
+def look_up(api: HfApi, repo_id: str, revision: str = "main") -> Snapshot | None:
     """The commit that `revision` names, or None if it or the repo is absent or hidden from the token."""
 
     def info() -> DatasetInfo | None:
@@ -41,7 +41,7 @@ def look_up(api: HfApi, repo_id: str, revision: str = "main") -> "Snapshot | Non
             return api.dataset_info(repo_id, revision=revision, expand=["sha", "private"])
         except GatedRepoError:
             raise
-        except (RepositoryNotFoundError, RevisionNotFoundError):
+        except RepositoryNotFoundError, RevisionNotFoundError:
             return None
 
     found = call(api, f"looking up {revision} in {repo_id}", info)

@@ -45,7 +45,7 @@ def environment() -> dict[str, str]:
 
 def without_prose(source: str) -> str:
     """`source` without its comments, layout and docstrings."""
-    # From Python 3.15, ast.parse gives another tree under -OO.
+    # ast.parse would give another tree under -OO.
     tree = compile(source, "<sampler>", "exec", ast.PyCF_ONLY_AST, optimize=0)
     return ast.unparse(_WithoutDocstrings().visit(tree))
 

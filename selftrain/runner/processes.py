@@ -9,7 +9,6 @@ import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from multiprocessing import resource_tracker
-from typing import TypeVar
 
 import joblib
 import psutil
@@ -17,11 +16,10 @@ from joblib.externals.loky import get_reusable_executor
 
 WATCH_SECONDS = 0.2  # how often a worker looks for its parent
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
-
-def in_processes(work: Callable[[Task], Result], tasks: Iterable[Task], jobs: int) -> Generator[Result]:
+def in_processes[Task, Result](
+    work: Callable[[Task], Result], tasks: Iterable[Task], jobs: int
+) -> Generator[Result]:
     """`map(work, tasks)` on `jobs` processes. The main process keeps them for its next call."""
     calls = (joblib.delayed(work)(task) for task in tasks)
     with (

@@ -4,7 +4,6 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import BrokenExecutor
 from functools import cached_property
 from multiprocessing import current_process
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,8 +14,6 @@ from selftrain.runner.environment import environment
 
 Unit = list[tuple[str, Config, range]]  # blocks of trials, each with its run's id and config
 Results = list[tuple[str, Summary]]
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 START_SECONDS = 1.0  # less work than this is done before worker processes would have started
 PROCESS_BYTES = 2e8  # the memory of a worker that has loaded its libraries and nothing else
@@ -53,7 +50,7 @@ class Workers:
         """Results in order, given the estimated work in all and the memory that one worker needs."""
         return self.apply(run_unit, units, seconds, memory)
 
-    def apply(
+    def apply[Task, Result](
         self, work: Callable[[Task], Result], tasks: Iterable[Task], seconds: float, memory: float
     ) -> Generator[Result]:
         """Like `map`, for any function of ours. It always runs on this machine."""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing
 from functools import cached_property, partial
 from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,8 +26,6 @@ from selftrain.scoring.answers import Unscorable
 
 TASK_ENTRIES = 2**20  # that the trials of one task draw: enough to pay for sending it, and a few MB in all
 TASKS_AHEAD = 256  # of the user's functions, which bounds the results that wait for them
-
-Checked = TypeVar("Checked")
 
 
 class KeptTrial(Trial):
@@ -131,7 +129,7 @@ def _in_random_basis(part: Measured) -> Measured:
     return part._replace(trials=trials)
 
 
-def call(
+def call[Checked](
     label: str, function: Callable[..., Any], trial: KeptTrial, check: Callable[[Any], Checked], *more: Array
 ) -> Checked:
     """What `check` makes of a user's answer on this trial. The function gets copies, which it may change.

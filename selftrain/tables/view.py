@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from math import nan
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
@@ -24,8 +24,6 @@ from selftrain.tables.schema import (
     Trials,
     columns_of,
 )
-
-Part = TypeVar("Part")
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +74,7 @@ def view(tables: Tables, configs: Runs) -> list[Run]:
     ]
 
 
-def _read(tables: Tables, name: str, part: type[Part]) -> Iterator[tuple[str, Part]]:
+def _read[Part](tables: Tables, name: str, part: type[Part]) -> Iterator[tuple[str, Part]]:
     """A table's run ids and parts: one for each run if the part has arrays, else one for each row."""
     if name not in tables:
         return

@@ -176,7 +176,7 @@ def errors(subject: Subject) -> Outcomes:
         yield present("sim_move", curve.t > 0, curve.sim_move)
         yield present("sim_move_se", due & (curve.t > 0), curve.sim_move_se)
     else:
-        unmeasured = curve.sim_residual, curve.sim_residual_se, curve.sim_move, curve.sim_move_se
+        unmeasured = np.array([curve.sim_residual, curve.sim_residual_se, curve.sim_move, curve.sim_move_se])
         yield equal("sim_residual and sim_move are null", True, bool(np.isnan(unmeasured).all()))
     if igcv := run.igcv:
         yield same("true_risk", curve.sim_risk, igcv.true_risk)

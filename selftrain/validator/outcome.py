@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,8 +13,6 @@ PASSED, FAILED, NOT_APPLICABLE = "passed", "failed", "not applicable"
 ROUNDING = 1e-9  # the relative gap left to two ways of working out the same number
 UNDERFLOW = 1e-300  # near the end of float64's range, numbers lose their relative precision
 TIED_STRAIN = 1e-4  # of the tolerance: gaps that are this close are equally near to failing
-
-Checked = TypeVar("Checked")
 
 
 class Outcome(NamedTuple):
@@ -48,14 +46,14 @@ HOLDS = Outcome(PASSED)  # an identity that holds has no numbers worth publishin
 
 
 @dataclass(frozen=True, eq=False)
-class Check(Generic[Checked]):
+class Check[Checked]:
     name: str
     demand: str  # published beside each result
     outcomes: Callable[[Checked], Outcomes]
     knows: Support | None  # the runs that it can judge; None if it holds whatever the procedure is
 
 
-def check(
+def check[Checked](
     name: str, demand: str, *, knows: Support | None
 ) -> Callable[[Callable[[Checked], Outcomes]], Check[Checked]]:
     """Make a function a check. It yields nothing where the columns that it reads do not exist."""

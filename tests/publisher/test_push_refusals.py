@@ -1,7 +1,6 @@
 """What a push refuses to do to a repo."""
 
 import json
-import sys
 
 import pytest
 
@@ -130,14 +129,3 @@ def test_a_malformed_or_reserved_tag_is_bad_input(tag):
 def test_a_pull_request_cannot_be_tagged():
     with pytest.raises(InputError, match="merge the pull request"):
         Target(REPO, create_pr=True, tag="v1")
-
-
-@pytest.mark.parametrize("flags", [["--push"], ["--verify", REPO]])
-def test_an_old_hub_client_is_named_with_its_mend_before_any_work(hub, cli, tmp_path, monkeypatch, flags):
-    monkeypatch.setattr("huggingface_hub.__version__", "0.36.2")
-    monkeypatch.delattr("selftrain.publisher")
-    monkeypatch.delitem(sys.modules, "selftrain.publisher")
-    status, said = cli(*flags)
-    assert status == 2
-    assert 'not 0.36.2; run pip install --upgrade "huggingface_hub>=2.9.0" datasets' in said
-    assert (hub.requests, list(tmp_path.iterdir())) == ([], [])

@@ -71,7 +71,7 @@ def differing_lines(ours, pinned):
 
 
 def _same(ours, pinned):
-    return ours[::2] == pinned[::2] and all(map(_same_number, ours[1::2], pinned[1::2]))
+    return ours[::2] == pinned[::2] and all(map(_same_number, ours[1::2], pinned[1::2], strict=True))
 
 
 def _same_number(ours, pinned):

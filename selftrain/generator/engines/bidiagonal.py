@@ -194,4 +194,4 @@ def _inner_products(left: Array, right: Array) -> Array:
 
 def _combination(weights: Array, vectors: Array) -> Array:
     """(i, trials) and (i, trials, n) to (trials, n)."""
-    return (np.ascontiguousarray(weights.T)[:, None] @ vectors.swapaxes(0, 1))[:, 0]
+    return np.asarray((np.ascontiguousarray(weights.T)[:, None] @ vectors.swapaxes(0, 1))[:, 0])

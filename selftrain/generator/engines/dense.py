@@ -111,7 +111,7 @@ def later_rounds(trial: Trial, first: Ridge) -> Iterator[TrainingSet]:
     fits = factored(first, trial.unlabeled, phase.ridge)
     if phase.design != "fresh":  # one design serves every round, so it is factored once
         fits = (same for fit in islice(fits, 1) for same in repeat(fit, trial.config.T))
-    return map(pseudo_labelled, fits, trial.label_noise)
+    return map(pseudo_labelled, fits, trial.label_noise, strict=True)
 
 
 def _chosen_by_the_teacher(trial: Trial) -> Iterator[TrainingSet]:

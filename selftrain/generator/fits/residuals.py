@@ -33,7 +33,7 @@ class ResidualMap:
         if self.basis is None:
             return np.zeros(len(self.root))
         diagonal = 1 - np.vecdot(self.basis, self.basis)
-        return np.where(diagonal > ROUNDING, diagonal, 0)
+        return np.asarray(np.where(diagonal > ROUNDING, diagonal, 0))
 
     @cached_property
     def _inverse_diagonal(self) -> Array:
@@ -127,7 +127,7 @@ def left_out_by_penalty(
     errors *= factors
     errors += np.where(forced > 0, unpenalised.scaled(Y), 0)[:, None]
     errors /= forced + factors * (weights @ np.square(left).T)
-    return errors
+    return np.asarray(errors)
 
 
 def _combined(columns: Array, weights: Array) -> Array:

@@ -133,7 +133,7 @@ class Cholesky(Ridge):
         if self.single:
             return factor(self.X, self.ridge).students(teachers)
         if self.wide:
-            return self._solve((teachers @ self.X.T).T).T @ self.X
+            return np.asarray(self._solve((teachers @ self.X.T).T).T @ self.X)
         return teachers - self.penalty * self._solve(teachers.T).T if self.penalty else teachers
 
     def influence(self) -> Array:
@@ -150,7 +150,7 @@ class Cholesky(Ridge):
         return ResidualMap(None, lapack.dtrtri(self._lower, lower=1)[0].T, self.penalty)
 
     @cached_property
-    def _singular(self) -> "Singular":
+    def _singular(self) -> Singular:
         """For a tall X, whose Gram matrix cannot tell a leverage of 1 from one just below."""
         return Singular(self.X, self.ridge)
 

@@ -31,7 +31,7 @@ class Pool:
     def times(self, vectors: Array) -> Array:
         """vS, for each row v."""
         if self._moments is None:
-            return (vectors @ self._rows.T / self.size) @ self._rows
+            return np.asarray((vectors @ self._rows.T / self.size) @ self._rows)
         return np.asarray(vectors @ self._moments)
 
     def mean_squares(self, vectors: Array) -> Array:

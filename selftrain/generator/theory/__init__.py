@@ -57,7 +57,7 @@ class Theories(NamedTuple):
         assert self.equivalent and self.best
         (far_off,) = np.nonzero(self.equivalent.error > LARGEST_ERROR)
         curves = self.equivalent.curves
-        return curves.up_to(far_off[0] - 1) if len(far_off) else curves
+        return curves.up_to(int(far_off[0]) - 1) if len(far_off) else curves
 
     @property
     def last_round(self) -> int:
@@ -72,7 +72,7 @@ class Theories(NamedTuple):
         assert self.equivalent
         return self.equivalent.floor[: self.last_round + 1]
 
-    def up_to(self, last_round: int) -> "Theories":
+    def up_to(self, last_round: int) -> Theories:
         """The same theories, without the rounds after that one."""
         return Theories(
             exact=self.exact and self.exact.up_to(last_round),

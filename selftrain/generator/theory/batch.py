@@ -41,7 +41,7 @@ class Curves(NamedTuple):
     def risk(self) -> Array:
         return self.bias + self.variance
 
-    def up_to(self, last_round: int) -> "Curves":
+    def up_to(self, last_round: int) -> Curves:
         return Curves(self.bias[: last_round + 1], self.variance[: last_round + 1])
 
 
@@ -105,7 +105,7 @@ class Batch:
 
     def curves(self, bias: Array, variance: Array) -> list[Curves]:
         """Each run's, from arrays as `to_horizon` takes them."""
-        return list(map(Curves, self.to_horizon(bias), self.to_horizon(variance)))
+        return list(map(Curves, self.to_horizon(bias), self.to_horizon(variance), strict=True))
 
 
 def moving_rounds(config: Settings) -> range:

@@ -51,10 +51,10 @@ class _Paths(NamedTuple):
     rows: Array
     noise: Array  # σ²
 
-    def select(self, runs: NDArray[np.intp]) -> "_Paths":
+    def select(self, runs: NDArray[np.intp]) -> _Paths:
         return _Paths(*(array[runs] for array in self))
 
-    def merged(self) -> "_Paths":
+    def merged(self) -> _Paths:
         """One run's, with each eigenvalue once."""
         values, space = np.unique(self.values.ravel(), return_inverse=True)
         sums = (np.bincount(space, array.ravel()) for array in (self.counts, self.energy))
@@ -104,7 +104,7 @@ def tuned_ridge(batch: Batch) -> list[TunedRidge]:
 
     can_fit_all = ~energy.any(axis=-1) | (batch.phases[0].spaces.rank <= rows)
     is_perfect = (noise == 0) & can_fit_all  # the ridgeless fit is β itself
-    return list(map(TunedRidge, *np.where(is_perfect, 0.0, [ridge, risk, error]).tolist()))
+    return list(map(TunedRidge, *np.where(is_perfect, 0.0, [ridge, risk, error]).tolist(), strict=True))
 
 
 def _search(paths: _Paths) -> Array:

@@ -111,7 +111,7 @@ def deterministic_equivalent(batch: Batch) -> list[Equivalent]:
     error = batch.to_horizon(error_by_round(course.risk, one_fit, course.spread))
     curves, floor = batch.curves(course.bias, course.variance), batch.to_horizon(course.floor)
     numbers = steps[0].kappa.tolist(), dof.tolist(), one_fit.tolist()
-    return list(map(Equivalent, curves, survival, *numbers, error, floor))
+    return list(map(Equivalent, curves, survival, *numbers, error, floor, strict=True))
 
 
 def _plain(batch: Batch, steps: list[Shrinkage]) -> Course:

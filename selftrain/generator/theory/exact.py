@@ -122,7 +122,7 @@ def _with_momentum(transfers: Array, momentum: Array) -> Array:
 def _one_spike(batch: Batch, place: int) -> list[Curves]:
     values, _, signal = batch.phases[0].spaces
     is_spike = np.arange(signal.shape[1]) == place
-    start = np.zeros((2, 3, len(signal)))
+    start: Array = np.zeros((2, 3, len(signal)))
     start[:, 0] = dot(signal, is_spike), np.sqrt(dot(signal**2, ~is_spike))
     transfers = np.array([_transfers(fits, place, batch.p) for fits in batch.phases])
     if len(signal) == 1:  # the same arithmetic is ten times as fast on scalars

@@ -74,4 +74,5 @@ def _principal_axes(variances: Array, teacher: Array, stretch: Array) -> tuple[A
     whitened = np.sqrt(variances) * teacher
     angle = np.arctan2(whitened[:, 1], whitened[:, 0])
     along = np.sqrt(variances * (stretch - 1)[:, None]) * np.column_stack([np.cos(angle), np.sin(angle)])
-    return np.linalg.eigh(variances[:, None] * np.eye(2) + along[:, None] * along[:, :, None])
+    values, vectors = np.linalg.eigh(variances[:, None] * np.eye(2) + along[:, None] * along[:, :, None])
+    return values, vectors

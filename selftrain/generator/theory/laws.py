@@ -102,7 +102,7 @@ class OneSpike:
     def mean(self, curves: Curves) -> Array:
         """The model's mean on the spike by round, or NaN once it has faded."""
         mean = self.r - np.sqrt(curves.bias / self.s)
-        return np.where(mean > FADED * self.r, mean, np.nan)
+        return np.asarray(np.where(mean > FADED * self.r, mean, np.nan))
 
     def overlap(self, curves: Curves) -> Array:
         """cos² by round, from the mean squared lengths. V counts the spike s times, so this is O(s/n) low."""

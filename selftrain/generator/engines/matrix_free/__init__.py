@@ -7,7 +7,6 @@ Models have one row for each trial of a batch.
 
 from collections.abc import Iterable
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -20,8 +19,6 @@ from selftrain.generator.engines.matrix_free.smoothers import Projector, Smoothe
 from selftrain.generator.fits.ridge import best_multiplier
 from selftrain.generator.spectrum import Array, Eigenspaces, leading_eigenvalues, leading_signal, signal_of
 from selftrain.generator.stopping.expected_leverage import ExpectedTraces
-
-Revealed = TypeVar("Revealed", Projector, Smoother)
 
 
 class Student:
@@ -69,7 +66,7 @@ class Student:
             x = fitted_noise(list(streams), rows, self.rank, noise) if noise else np.zeros(self.rank)
         return self.coefs(teachers, x)
 
-    def fluctuation(
+    def fluctuation[Revealed: (Projector, Smoother)](
         self, teachers: Array, smoother: Revealed, restore: solver.Restore[Revealed] | None = None
     ) -> Array:
         """x, from a smoother that has had no query."""

@@ -86,21 +86,21 @@ class Basis:
         size = coordinates.shape[1]
         return _rows_times(_rows_times(coordinates, self._weights[:, :size, :size]), self._vectors[:, :size])
 
-    def select(self, trials: Indices) -> "Basis":
+    def select(self, trials: Indices) -> Basis:
         """A copy of some trials' bases."""
         part = Basis(len(trials), self.dimension)
         part._reserve(self.size)
         part._copy(slice(None), self, trials)
         return part
 
-    def restore(self, trials: Indices, part: "Basis") -> None:
+    def restore(self, trials: Indices, part: Basis) -> None:
         """Take back a copy from `select`. The shorter lists gain directions of length 0."""
         size = max(self.size, part.size)
         self._pad(size)
         part._pad(size)
         self._copy(trials, part, slice(None))
 
-    def _copy(self, ours: Indices | slice, other: "Basis", theirs: Indices | slice) -> None:
+    def _copy(self, ours: Indices | slice, other: Basis, theirs: Indices | slice) -> None:
         self.size = size = other.size
         self._vectors[ours, :size] = other._vectors[theirs, :size]
         self._weights[ours, :size, :size] = other._weights[theirs, :size, :size]
@@ -141,4 +141,4 @@ def _project(vectors: Array, weights: Array) -> _Split:
 
 def _rows_times(rows: Array, matrices: Array) -> Array:
     """Each trial's row vector times its own matrix."""
-    return (rows[:, None] @ matrices)[:, 0]
+    return np.asarray((rows[:, None] @ matrices)[:, 0])

@@ -150,7 +150,7 @@ class Smoother:
         part.sources, part.images = self.sources.select(trials), self.images.select(trials)
         return part
 
-    def restore(self, trials: Indices, part: "Smoother") -> None:
+    def restore(self, trials: Indices, part: Smoother) -> None:
         """Take in what a copy from `select` has revealed."""
         self.sources.restore(trials, part.sources)
         self.images.restore(trials, part.images)

@@ -1,7 +1,7 @@
 """Solving x = source + A(scales·x) for a batch of trials, where A is known only through its products."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol, Self, TypeVar
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -31,12 +31,11 @@ class Operator(Protocol):
         """A copy of some trials' operators."""
 
 
-AnyOperator = TypeVar("AnyOperator", bound=Operator)
 # Gives an operator back what a copy of some of its trials has since revealed.
-Restore = Callable[[AnyOperator, Indices, AnyOperator], None]
+type Restore[AnyOperator: Operator] = Callable[[AnyOperator, Indices, AnyOperator], None]
 
 
-def solve(
+def solve[AnyOperator: Operator](
     operator: AnyOperator, scales: Array, source: Array, restore: Restore[AnyOperator] | None = None
 ) -> Array:
     """By the series while it shrinks briskly, else by GMRES on the same operator. No trial is redrawn.
@@ -55,7 +54,7 @@ class _Series(NamedTuple):
     envelope: float  # the most that the next term may be, as a multiple of the source
 
 
-def _finish(
+def _finish[AnyOperator: Operator](
     operator: AnyOperator, scales: Array, series: _Series, restore: Restore[AnyOperator] | None
 ) -> Array:
     """Sum the whole batch as far as that pays, and then its slow trials apart."""
