@@ -6,8 +6,9 @@ import numpy as np
 
 from selftrain.configs import parse_config
 from selftrain.generator import engines, intervals, theory
+from selftrain.generator.blas import one_blas_thread
 from selftrain.generator.stopping.scores import scores
-from selftrain.generator.summary import Summary, one_blas_thread
+from selftrain.generator.summary import Summary
 from selftrain.tables.assembly import assemble
 from selftrain.tables.view import view
 

@@ -1,23 +1,17 @@
 """Trials reduced to moments, block by block, so that memory does not grow with their number."""
 
-import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
-from threading import RLock
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from selftrain.configs import Config
 from selftrain.configs.engine_specs import ENGINES
 from selftrain.generator import engines
+from selftrain.generator.blas import one_blas_thread
 from selftrain.generator.block import Block, Measure
 from selftrain.generator.spectrum import Array
 from selftrain.generator.stopping import scores
-
-_SETTING = RLock()  # the limit is the whole process's, so its threads take turns
 
 
 @dataclass(frozen=True)
@@ -80,20 +74,3 @@ def merge(summaries: Iterable[Summary]) -> Summary:
         if block.kept["risk"].size:
             kept.append(block.kept)
     return Summary(count, means, squares, {name: np.hstack([k[name] for k in kept]) for name in kept[0]})
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """BLAS on one thread, which makes its sums the same in any process.
-
-    Apple's Accelerate is beyond threadpoolctl's reach. It reads VECLIB_MAXIMUM_THREADS as it loads, which the
-    command line sets for itself and joblib for its workers.
-    """
-    with _SETTING, _pools("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas"):
-        yield
-
-
-@cache
-def _pools(with_scipy: bool) -> ThreadpoolController:
-    """Finding the loaded BLAS libraries is slow, so it is done again only once SciPy has brought its own."""
-    return ThreadpoolController()

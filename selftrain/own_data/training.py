@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from selftrain.errors import InputError
+from selftrain.generator.blas import one_blas_thread
 from selftrain.generator.fits.leave_one_out import LeaveOneOut
 from selftrain.generator.fits.ridge import factor
 from selftrain.generator.spectrum import Array
 from selftrain.generator.stopping.scores import best_round
-from selftrain.generator.summary import one_blas_thread
 from selftrain.own_data import arrays, guards
 
 if TYPE_CHECKING:

@@ -28,17 +28,16 @@ def sampler_code() -> str:
 def environment() -> dict[str, str]:
     import numpy as np
     import scipy.linalg
-    from threadpoolctl import threadpool_info
 
-    pools = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
-    kernels = {f"{pool['internal_api']} {pool['version']} {pool.get('architecture', '')}" for pool in pools}
+    from selftrain.generator.blas import blas_kernels
+
     build = np.show_config(mode="dicts")
     return {
         "sampler_code": sampler_code(),
         "python": platform.python_version(),
         "numpy": np.__version__,
         "scipy": scipy.__version__,
-        "blas": ", ".join(sorted(kernels)) or build["Build Dependencies"]["blas"]["name"],
+        "blas": ", ".join(blas_kernels()) or build["Build Dependencies"]["blas"]["name"],
         "cpu": " ".join([platform.system(), platform.machine(), *build["SIMD Extensions"].get("found", [])]),
     }
 

@@ -15,10 +15,10 @@ import numpy as np
 from selftrain.configs import Config, Runs, altered
 from selftrain.configs.engine_specs import MAX_BYTES, cost, dense, refusal
 from selftrain.errors import InputError
+from selftrain.generator.blas import one_blas_thread
 from selftrain.generator.block import Block
 from selftrain.generator.rotation import RotatedTrial
 from selftrain.generator.spectrum import Array
-from selftrain.generator.summary import one_blas_thread
 from selftrain.generator.trial import Basis, Trial
 from selftrain.progress import meter
 from selftrain.runner.workers import Workers
