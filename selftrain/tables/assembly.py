@@ -68,9 +68,8 @@ def assemble(
         prediction = predict(config, theories, source, format_version)
         return _parts(config, summaries[run_id], prediction, theories.equivalent, interval)
 
-    return tabulate(
-        runs, map(parts, runs, theory.solve(list(runs.values())), strict=True), LAYOUTS, of_a_sweep
-    )
+    solved = theory.solve(list(runs.values()))
+    return tabulate(runs, map(parts, runs, solved, strict=True), LAYOUTS, of_a_sweep)
 
 
 def assemble_theory(answers: Mapping[str, Answer]) -> Tables:
